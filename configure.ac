@@ -1,0 +1,59 @@
+AC_INIT([oprofile-xen], [2.0.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_SYS_LARGEFILE
+PKG_PROG_PKG_CONFIG
+
+dnl Every missing package is named at once, at the end.
+missing=
+dnl OP_MODULE(VARIABLE, pkg-config module, Debian package)
+AC_DEFUN([OP_MODULE], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"])])
+dnl OP_HEADER(header, Debian package)
+AC_DEFUN([OP_HEADER], [AC_CHECK_HEADER([$1], [], [missing="$missing $2"])])
+
+OP_MODULE([POPT], [popt], [libpopt-dev])
+OP_MODULE([XXHASH], [libxxhash], [libxxhash-dev])
+OP_MODULE([ACL], [libacl], [libacl1-dev])
+OP_MODULE([ELF], [libelf], [libelf-dev])
+OP_MODULE([DW], [libdw], [libdw-dev])
+OP_MODULE([XML], [libxml-2.0], [libxml2-dev])
+OP_MODULE([ZLIB], [zlib], [zlib1g-dev])
+OP_MODULE([ZSTD], [libzstd], [libzstd-dev])
+OP_MODULE([LZMA], [liblzma], [liblzma-dev])
+OP_MODULE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
+OP_HEADER([perfmon/pfmlib.h], [libpfm4-dev])
+OP_HEADER([libiberty/demangle.h], [libiberty-dev])
+OP_HEADER([bfd.h], [binutils-dev])
+
+AC_ARG_WITH([xen], [AS_HELP_STRING([--without-xen], [build no Xen helpers])], [], [with_xen=auto])
+AS_IF([test "$with_xen" = auto],
+      [PKG_CHECK_EXISTS([xencontrol], [with_xen=yes], [with_xen=no])])
+AS_IF([test "$with_xen" = yes], [
+	OP_MODULE([XEN], [xencontrol xenstore xenforeignmemory xenvchan], [libxen-dev])
+	OP_MODULE([BPF], [libbpf], [libbpf-dev])
+	OP_MODULE([SECCOMP], [libseccomp], [libseccomp-dev])
+])
+AM_CONDITIONAL([WITH_XEN], [test "$with_xen" = yes])
+
+dnl Only `make check` needs this one.
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])
+
+AS_IF([test -n "$missing"],
+      [AC_MSG_ERROR([these packages are missing (Debian's names):$missing])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AC_MSG_NOTICE([Xen helpers: $with_xen])

@@ -1,0 +1,137 @@
+/*
+ * The end of the recording pipeline: counts samples in memory and writes them to the session.
+ * Domains, images and event numbers stay valid when the session is reset or saved.
+ */
+#pragma once
+
+#include "libop/limits.h"
+#include "libop/session/images.h"
+#include "libop/session/name.h"
+#include "libop/session/record.h"
+#include "libop/setup/setup.h"
+
+struct opd_store;
+struct opd_domain; /* one boot of one domain */
+struct opd_image;
+
+enum opd_frame_flags {
+	OPD_FRAME_RETURN = 1, /* a return address, not the address of an instruction */
+	OPD_FRAME_CUT = 2, /* its caller is not known: the next frame, if any, lies further out */
+};
+
+struct opd_frame {
+	struct opd_image *image; /* never NULL */
+	uint64_t offset; /* as its image's role says */
+	uint32_t flags;
+};
+
+/* A sample that has been placed.  The store applies --separate and --image. */
+struct opd_sample {
+	unsigned event; /* from opd_domain_event() */
+	uint32_t cpu, tgid, tid; /* OP_ALL where not known */
+	struct opd_image *app; /* the task's program, an OP_IMAGE_TASK, or NULL */
+	const struct opd_frame *frames; /* the sampled address, then its callers */
+	unsigned depth; /* 1 to OP_MAX_DEPTH */
+	uint64_t weight; /* how many samples this is */
+};
+
+/*
+ * `session_dir` stays the caller's, and `setup` must outlive the store.  Samples that are in the
+ * session already are added to.  `reader` is as for op_session_open_current().
+ */
+struct op_error *opd_store_create(int session_dir, const struct op_setup *setup, uid_t reader,
+				  struct opd_store **ret);
+void opd_store_destroy(struct opd_store *store);
+
+/* Says whether sampling is on, for the record's times and its `unfinished` mark. */
+void opd_store_set_sampling(struct opd_store *store, bool sampling);
+/* Admits one more reader to the session. */
+struct op_error *opd_store_admit(struct opd_store *store, uid_t reader);
+
+/* Call this about once a second.  What cannot be written is counted as lost, and is an error. */
+struct op_error *opd_store_flush(struct opd_store *store);
+/* A flush that also survives a power cut. */
+struct op_error *opd_store_sync(struct opd_store *store);
+/* Forgets every count, and empties the session. */
+struct op_error *opd_store_reset(struct opd_store *store);
+/* Flushes, renames the session, and carries on in a new one. */
+struct op_error *opd_store_save(struct opd_store *store, const char *name);
+/* Calls `visit` with the record of each domain in the session, the local one first. */
+void opd_store_each_record(struct opd_store *store,
+			   void (*visit)(void *context, const struct op_record *record),
+			   void *context);
+
+/* This machine, or dom0. */
+struct opd_domain *opd_store_local(struct opd_store *store);
+/*
+ * Finds or adds a guest, and takes a reference.  It has a directory once its mode is passive or
+ * active.  A known guest takes the identity's name, type and mode, except that those two modes
+ * yield to no other and the unprofiled mode replaces none.
+ */
+struct opd_domain *opd_store_guest(struct opd_store *store,
+				   const struct op_domain_identity *identity);
+/* Drops a reference to a guest, after those to its images.  Its samples are kept. */
+void opd_domain_put(struct opd_domain *domain);
+
+/* Sets the name of the source that the record shows. */
+void opd_domain_set_source(struct opd_domain *domain, const char *source);
+/* Finds or adds an event.  Fails past 4 * OP_MAX_EVENTS, or for a name that cannot be a file's. */
+struct op_error *opd_domain_event(struct opd_domain *domain, const struct op_event_info *event,
+				  unsigned *ret);
+const struct op_event_info *opd_domain_event_info(const struct opd_domain *domain, unsigned event);
+/* The setup's separation and depth, which a guest's domain shares. */
+const struct op_setup *opd_domain_setup(const struct opd_domain *domain);
+
+/* Counts a sample as taken.  Nothing of `sample` is kept. */
+void opd_domain_add(struct opd_domain *domain, const struct opd_sample *sample);
+/* Counts samples as taken and lost. */
+void opd_domain_lose(struct opd_domain *domain, enum op_loss cause, uint64_t samples);
+void opd_domain_add_figure(struct opd_domain *domain, enum op_figure figure, uint64_t amount);
+void opd_domain_set_figure(struct opd_domain *domain, enum op_figure figure, uint64_t value);
+/*
+ * Warns once, now, and in every report of this domain; the text says which domain.  The note is
+ * repeated after a reset or a save, so it should describe a state, not an incident.
+ */
+void opd_domain_note(struct opd_domain *domain, const char *format, ...) OP_PRINTF(2, 3);
+/* Withdraws the notes that start so. */
+void opd_domain_retract(struct opd_domain *domain, const char *prefix);
+
+/*
+ * Finds or adds an image, and takes a reference.  Names are cut to OP_MAX_NAME.  Past the domain's
+ * limit on memory this gives its unknown image of that mode, so it never fails.
+ */
+struct opd_image *opd_domain_image(struct opd_domain *domain, const struct op_image_info *info);
+/* The image for addresses that cannot be placed.  It lasts as long as the domain. */
+struct opd_image *opd_domain_unknown(struct opd_domain *domain, bool kernel);
+struct opd_image *opd_image_get(struct opd_image *image);
+/* Safe for NULL. */
+void opd_image_put(struct opd_image *image);
+const struct op_image_info *opd_image_info(const struct opd_image *image);
+
+/* Keeps a symbol in the session, for samples both past and to come.  Repeats are ignored. */
+void opd_image_add_symbol(struct opd_image *image, const struct op_symbol *symbol);
+
+/* Names an image's addresses on demand, so that only symbols that were hit are kept. */
+struct opd_namer {
+	/* Called during a flush.  The name need last only until the next call. */
+	bool (*find)(struct opd_namer *namer, uint64_t offset, struct op_symbol *ret);
+	void (*destroy)(struct opd_namer *namer);
+};
+
+/* The image owns the namer from now on, and destroys any that it had. */
+void opd_image_set_namer(struct opd_image *image, struct opd_namer *namer);
+bool opd_image_has_namer(const struct opd_image *image);
+/* The symbol at `offset`, among those kept or from the namer; good until the image's next call. */
+const struct op_symbol *opd_image_symbol(struct opd_image *image, uint64_t offset);
+
+/*
+ * Sees a domain's samples at each flush, equal ones as one with their weights added, and before
+ * --separate has chosen their files.  tgid, tid and CPU are OP_ALL unless they are separated.
+ */
+struct opd_tap {
+	void (*sample)(struct opd_tap *tap, const struct opd_sample *sample);
+	void (*loss)(struct opd_tap *tap, enum op_loss cause, uint64_t samples); /* optional */
+};
+
+/* A domain has one tap, or none (NULL). */
+void opd_domain_set_tap(struct opd_domain *domain, struct opd_tap *tap);

@@ -1,0 +1,25 @@
+/* What the sampler saw of one vCPU.  Plain data: it crosses pipes between our own processes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define OPD_LOOK_STACK_BYTES 16384
+
+enum opd_look_flags {
+	OPD_LOOK_KERNEL = 1, /* in the guest's kernel mode; firmware counts as that */
+	OPD_LOOK_PAGING = 2, /* otherwise addresses are physical, and the roots mean nothing */
+	OPD_LOOK_LONG_MODE = 4, /* 64-bit page tables */
+	OPD_LOOK_CODE_64 = 8, /* the running code is 64-bit */
+};
+
+struct opd_look {
+	uint32_t domain_id;
+	uint32_t vcpu;
+	uint32_t flags;
+	uint32_t stack_bytes; /* copied from `sp` upwards while the guest held still; 0 if flat */
+	uint64_t pc, sp, fp;
+	uint64_t cr3; /* as Xen gives it: for PV it holds a machine frame */
+	uint64_t cr4;
+	uint64_t syscall_entry; /* the guest kernel's, or 0 if not known */
+};

@@ -1,0 +1,79 @@
+/* The files `images` and `symbols`: what each name in a session stands for. */
+#pragma once
+
+#include "libop/symbol/symtab.h"
+#include "libutil/buffer.h"
+#include "libutil/error.h"
+
+#define OP_IMAGES_FILE "images"
+#define OP_SYMBOLS_FILE "symbols"
+
+/* The role also says what an offset in the image is. */
+enum op_image_role {
+	OP_IMAGE_USER, /* a program or library: the offset in its file */
+	OP_IMAGE_KERNEL, /* from the start of .text, or from `start` if there is no file */
+	OP_IMAGE_MODULE, /* from the start of its .text */
+	OP_IMAGE_XEN, /* as for a kernel */
+	OP_IMAGE_ANON, /* memory of one process that has no file: from `start` */
+	OP_IMAGE_UNKNOWN_USER, /* addresses that could not be placed, as they are */
+	OP_IMAGE_UNKNOWN_KERNEL,
+	OP_IMAGE_TASK, /* no code: only names a task that has no program, in stacks */
+	OP_IMAGE_ROLES
+};
+
+static inline bool op_image_role_is_kernel(enum op_image_role role)
+{
+	return role == OP_IMAGE_KERNEL || role == OP_IMAGE_MODULE || role == OP_IMAGE_XEN ||
+	       role == OP_IMAGE_UNKNOWN_KERNEL;
+}
+
+/* An image's identity: two that differ in any field but `mtime` never share a sample file. */
+struct op_image_info {
+	enum op_image_role role;
+	/* As the domain knows it: a path, a bare name such as a module's, or an anon's kind. */
+	const char *name;
+	const char *build_id; /* lower-case hex, or NULL */
+	/* Tells namesakes apart where there is no build id, or is NULL.  Never shown. */
+	const char *variant;
+	/*
+	 * The file on the recording host that has its symbols and lines, or NULL if there is
+	 * none and `name` must not be looked up there.  The build id is still to be checked.
+	 */
+	const char *file;
+	uint64_t mtime; /* of `file`, or 0 */
+	uint32_t tgid; /* anon */
+	uint64_t start,
+		end; /* anon: its range.  Otherwise the address to show for offset 0, or 0 */
+};
+
+struct op_session_image {
+	struct op_image_info info;
+	/* What op_name_part_text() gives for it in paths: escaped, and perhaps with a suffix. */
+	const char *stored;
+	/* Those that were hit, by the image's offsets.  Sorted.  They outrank any file. */
+	struct op_symtab symbols;
+};
+
+/* An image's index here is its number in `symbols` and `stacks`. */
+struct op_session_images {
+	struct op_session_image *items;
+	size_t count;
+	size_t capacity;
+	char *text; /* holds the strings */
+	size_t images_bytes, symbols_bytes; /* of each file, less a line that a kill cut short */
+};
+
+/* No file gives no images.  Symbols are read by a call of their own, as summaries need none. */
+struct op_error *op_session_images_read(int dir, struct op_session_images *ret);
+struct op_error *op_session_symbols_read(int dir, struct op_session_images *images);
+/* Takes `text`, which was allocated. */
+struct op_error *op_session_images_parse(char *text, struct op_session_images *ret);
+struct op_error *op_session_symbols_parse(char *text, struct op_session_images *images);
+void op_session_images_deinit(struct op_session_images *images);
+#define op_cleanup_session_images op_session_images_deinit
+
+/* Both files only grow.  These append a line; `first` puts the file's heading before it. */
+void op_session_image_format(const struct op_image_info *info, const char *stored, bool first,
+			     struct op_buffer *text);
+void op_session_symbol_format(unsigned image, const struct op_symbol *symbol, bool first,
+			      struct op_buffer *text);

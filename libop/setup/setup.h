@@ -1,0 +1,62 @@
+/* What the user asked for: everything that daemonrc holds. */
+#pragma once
+
+#include "libutil/error.h"
+#include "libutil/vector.h"
+
+/* One entry of --passive-domains or --active-domains. */
+struct op_domain_choice {
+	char *word; /* the id or name that was typed */
+	unsigned id; /* the id it had when it was chosen */
+	char *name; /* the guest that it meant, or NULL where Xen could not be asked */
+	char *uuid;
+	char *image; /* its entry in --passive-images, or NULL */
+	bool excluded; /* "-NAME", after "all" */
+};
+
+struct op_domain_list {
+	bool all;
+	OP_VECTOR(struct op_domain_choice) choices;
+};
+
+enum op_unwind { OP_UNWIND_AUTO, OP_UNWIND_FP };
+
+struct op_setup {
+	char *session_dir;
+	struct op_strings events; /* NAME:count:mask:kernel:user; none means the default event */
+	bool separate_lib, separate_kernel, separate_thread, separate_cpu;
+	unsigned callgraph; /* callers for each sample; 0 is off */
+	enum op_unwind unwind;
+	struct op_strings image_filter;
+
+	bool no_vmlinux;
+	char *vmlinux; /* NULL: symbols come from kallsyms, unless no_vmlinux is set */
+	uint64_t kernel_start, kernel_end; /* --kernel-range, or zeros */
+	/* As the legacy driver counts them; 0 leaves each source its own default. */
+	uint64_t buffer_size, buffer_watershed, cpu_buffer_size;
+
+	char *xen_image;
+	uint64_t xen_start, xen_end; /* --xen-range, or zeros */
+	struct op_domain_list passive, active;
+	double passive_overhead_percent;
+	bool no_guest_memory; /* --guest-memory=no */
+};
+
+/* A guest as it is now, for choosing among them. */
+struct op_guest {
+	unsigned id;
+	const char *name, *uuid;
+};
+
+/* Whether the list covers this guest.  An id that a stranger now has does not match. */
+bool op_domain_list_has(const struct op_domain_list *list, const struct op_guest *guest);
+/* Whether the guest is sampled passively: `all` leaves out the active ones. */
+bool op_setup_is_passive(const struct op_setup *setup, const struct op_guest *guest);
+bool op_setup_is_active(const struct op_setup *setup, const struct op_guest *guest);
+/* Its --passive-images file, or NULL. */
+const char *op_setup_guest_image(const struct op_setup *setup, const struct op_guest *guest);
+
+void op_setup_init(struct op_setup *setup);
+void op_setup_copy(struct op_setup *to, const struct op_setup *from);
+void op_setup_deinit(struct op_setup *setup);
+#define op_cleanup_setup op_setup_deinit

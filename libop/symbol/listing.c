@@ -1,0 +1,46 @@
+#include "libop/symbol/listing.h"
+
+#include <ctype.h>
+
+#include "libutil/text.h"
+
+bool op_listing_parse_line(char *line, struct op_listing_entry *ret)
+{
+	static const char blanks[] = " \t\r";
+	char *rest;
+	char *address = strtok_r(line, blanks, &rest);
+	char *type = address ? strtok_r(NULL, blanks, &rest) : NULL;
+	char *name = type ? strtok_r(NULL, blanks, &rest) : NULL;
+	char *module = name ? strtok_r(NULL, blanks, &rest) : NULL;
+
+	if (!name || type[1] || !isgraph((unsigned char)*type) ||
+	    !op_parse_u64(address, 16, &ret->address))
+		return false;
+	ret->type = *type;
+	ret->name = name;
+	ret->module = NULL;
+	if (module && *module == '[') {
+		*strchrnul(module, ']') = '\0';
+		ret->module = module + 1;
+	}
+	return true;
+}
+
+static bool is_marker(const char *name)
+{
+	return !strcmp(name, "_text") || !strcmp(name, "_stext") || !strcmp(name, "_sinittext") ||
+	       op_ends_with(name, "text_start") || op_ends_with(name, "text_end") ||
+	       op_ends_with(name, "_thunk_start") || op_ends_with(name, "_thunk_end");
+}
+
+void op_listing_add(struct op_symtab *table, uint64_t offset, const char *name)
+{
+	const struct op_symbol *last = table->count ? &table->items[table->count - 1] : NULL;
+
+	if (last && last->offset == offset) {
+		if (!is_marker(last->name))
+			return;
+		table->count--;
+	}
+	op_symtab_add(table, offset, 0, name);
+}
