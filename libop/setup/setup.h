@@ -34,6 +34,7 @@ struct op_setup {
 	uint64_t kernel_start, kernel_end; /* --kernel-range, or zeros */
 	/* As the legacy driver counts them; 0 leaves each source its own default. */
 	uint64_t buffer_size, buffer_watershed, cpu_buffer_size;
+	unsigned hex_settings; /* a bit for each of those that was typed in hex, and is shown so */
 
 	char *xen_image;
 	uint64_t xen_start, xen_end; /* --xen-range, or zeros */
@@ -48,6 +49,8 @@ struct op_guest {
 	const char *name, *uuid;
 };
 
+/* Whether this is the guest that the entry meant: by name or uuid, or by id if it has neither. */
+bool op_domain_choice_is(const struct op_domain_choice *choice, const struct op_guest *guest);
 /* Whether the list covers this guest.  An id that a stranger now has does not match. */
 bool op_domain_list_has(const struct op_domain_list *list, const struct op_guest *guest);
 /* Whether the guest is sampled passively: `all` leaves out the active ones. */
@@ -56,7 +59,18 @@ bool op_setup_is_active(const struct op_setup *setup, const struct op_guest *gue
 /* Its --passive-images file, or NULL. */
 const char *op_setup_guest_image(const struct op_setup *setup, const struct op_guest *guest);
 
+static inline bool op_domain_list_empty(const struct op_domain_list *list)
+{
+	return !list->all && !list->choices.count;
+}
+
+void op_domain_choice_deinit(struct op_domain_choice *choice);
+void op_domain_list_deinit(struct op_domain_list *list);
+#define op_cleanup_domain_list op_domain_list_deinit
+
 void op_setup_init(struct op_setup *setup);
 void op_setup_copy(struct op_setup *to, const struct op_setup *from);
+/* Replaces the settings that concern Xen and its guests with those of `from`. */
+void op_setup_copy_xen(struct op_setup *to, const struct op_setup *from);
 void op_setup_deinit(struct op_setup *setup);
 #define op_cleanup_setup op_setup_deinit
