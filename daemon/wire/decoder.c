@@ -1,0 +1,327 @@
+#include "daemon/wire/decoder.h"
+
+#include <inttypes.h>
+
+#include "libutil/text.h"
+
+#define NO_EVENT UINT32_MAX
+
+struct opd_decoder {
+	struct opd_domain *domain;
+	const struct opd_decoder_ops *ops;
+	void *context;
+	char *note_prefix;
+	unsigned fixed_event; /* or NO_EVENT */
+	unsigned notes;
+
+	/* These belong to one stream. */
+	struct op_buffer pending;
+	bool greeted;
+	unsigned events[OP_MAX_EVENTS];
+	struct op_intmap images;
+};
+
+/* A message is read whole, and its cursor tested once, before anything is done with it. */
+static void require(struct op_cursor *body, bool condition)
+{
+	body->failed |= !condition;
+}
+
+static uint64_t read_at_most(struct op_cursor *body, uint64_t limit)
+{
+	uint64_t number = op_cursor_uleb(body);
+
+	require(body, number <= limit);
+	return body->failed ? 0 : number;
+}
+
+/* A number below `count`, or OPD_WIRE_NONE. */
+static uint32_t read_optional(struct op_cursor *body, uint32_t count)
+{
+	return read_at_most(body, count) - 1;
+}
+
+/* A printable copy, or NULL for empty text. */
+static char *read_text(struct op_cursor *body, size_t limit)
+{
+	const char *text = op_cursor_string(body);
+
+	require(body, strlen(text) <= limit);
+	if (body->failed || !*text)
+		return NULL;
+
+	char *copy = op_printable(text);
+
+	if (strlen(copy) > limit) {
+		copy[limit] = '\0';
+		copy[op_printable_length(copy)] = '\0'; /* the cut may have split a character */
+	}
+	return copy;
+}
+
+static struct opd_image *known_image(struct opd_decoder *decoder, struct op_cursor *body,
+				     uint64_t number)
+{
+	struct opd_image *image = opd_decoder_image(decoder, number);
+
+	require(body, image);
+	return image;
+}
+
+static struct op_error *read_hello(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	require(body, !decoder->greeted && !strcmp(op_cursor_string(body), OPD_WIRE_MAGIC));
+
+	uint64_t version = op_cursor_uleb(body);
+
+	if (!body->failed && version != OPD_WIRE_VERSION)
+		return op_error_new("it speaks version %" PRIu64 " of the protocol, not %d",
+				    version, OPD_WIRE_VERSION);
+	decoder->greeted = true;
+	return NULL;
+}
+
+static struct op_error *read_event(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	struct op_event_info event = { 0 };
+	struct op_error *err = NULL;
+	unsigned number = read_at_most(body, OP_MAX_EVENTS - 1);
+
+	event.count = read_at_most(body, INT64_MAX);
+	event.unit_mask = op_cursor_uleb(body);
+
+	uint64_t flags = op_cursor_uleb(body);
+
+	event.kernel = flags & OPD_WIRE_EVENT_KERNEL;
+	event.user = flags & OPD_WIRE_EVENT_USER;
+	event.is_time = flags & OPD_WIRE_EVENT_TIME;
+	event.cpu_type = read_at_most(body, UINT32_MAX);
+	event.number = read_at_most(body, UINT32_MAX);
+	event.name = read_text(body, OPD_WIRE_MAX_TEXT);
+	event.asked_as = read_text(body, OPD_WIRE_MAX_TEXT);
+	event.cpu_name = read_text(body, OPD_WIRE_MAX_TEXT);
+	event.description = read_text(body, OPD_WIRE_MAX_TEXT);
+	event.mask_description = read_text(body, OPD_WIRE_MAX_TEXT);
+	require(body, event.name && event.count && decoder->fixed_event == NO_EVENT);
+	if (!body->failed)
+		err = opd_domain_event(decoder->domain, &event, &decoder->events[number]);
+	op_event_info_deinit(&event);
+	return err;
+}
+
+static bool is_build_id(const char *text)
+{
+	size_t digits = strspn(text, "0123456789abcdef");
+
+	return !text[digits] && digits % 2 == 0;
+}
+
+static struct opd_image *find_image(struct opd_decoder *decoder, const struct op_image_info *info)
+{
+	if (info->role == OP_IMAGE_UNKNOWN_USER || info->role == OP_IMAGE_UNKNOWN_KERNEL)
+		return opd_image_get(
+			opd_domain_unknown(decoder->domain, op_image_role_is_kernel(info->role)));
+	if (decoder->ops->image)
+		return decoder->ops->image(decoder->context, info);
+	return opd_domain_image(decoder->domain, info);
+}
+
+static struct op_error *read_image(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	struct op_image_info info = { 0 };
+	unsigned number = read_at_most(body, OPD_WIRE_MAX_IMAGES - 1);
+
+	info.role = read_at_most(body, OP_IMAGE_ROLES - 1);
+	info.tgid = read_at_most(body, UINT32_MAX);
+	info.start = op_cursor_uleb(body);
+	info.end = op_cursor_uleb(body);
+
+	op_auto(free) char *name = read_text(body, OP_MAX_NAME);
+	op_auto(free) char *build_id = read_text(body, 2 * OP_MAX_BUILD_ID);
+	op_auto(free) char *variant = read_text(body, OPD_WIRE_MAX_TEXT);
+
+	require(body, !build_id || is_build_id(build_id));
+	require(body, info.role != OP_IMAGE_ANON || info.start <= info.end);
+	if (body->failed)
+		return NULL;
+
+	info.name = name ?: "unnamed";
+	info.build_id = build_id;
+	info.variant = variant;
+
+	struct opd_image *image = find_image(decoder, &info);
+	struct op_intmap_slot *slot = op_intmap_insert(&decoder->images, number);
+
+	opd_image_put(slot->pointer);
+	slot->pointer = image;
+	return NULL;
+}
+
+static struct op_error *read_symbol(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	struct opd_image *image = known_image(decoder, body, op_cursor_uleb(body));
+	uint64_t offset = op_cursor_uleb(body);
+	uint64_t size = read_at_most(body, UINT64_MAX - offset);
+	op_auto(free) char *name = read_text(body, OP_MAX_NAME);
+
+	if (body->failed || !name)
+		return NULL;
+
+	/* Past the domain's limit many images stand as the unknown one, and their offsets clash. */
+	enum op_image_role role = opd_image_info(image)->role;
+
+	if (role != OP_IMAGE_UNKNOWN_USER && role != OP_IMAGE_UNKNOWN_KERNEL)
+		opd_image_add_symbol(image, &(struct op_symbol){ offset, size, name });
+	return NULL;
+}
+
+static void read_frame(struct opd_decoder *decoder, struct op_cursor *body, struct opd_frame *frame)
+{
+	uint64_t word = op_cursor_uleb(body);
+
+	frame->image = known_image(decoder, body, word >> OPD_WIRE_FLAG_BITS);
+	frame->flags = word & (OPD_FRAME_RETURN | OPD_FRAME_CUT);
+	frame->offset = op_cursor_uleb(body);
+	require(body, frame->image && opd_image_info(frame->image)->role != OP_IMAGE_TASK);
+}
+
+static struct op_error *read_sample(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	struct opd_frame frames[OP_MAX_DEPTH];
+	struct opd_sample sample = { .frames = frames };
+	uint64_t tag = op_cursor_uleb(body);
+	unsigned event = read_at_most(body, OP_MAX_EVENTS - 1);
+
+	sample.event = decoder->events[event];
+	sample.weight = read_at_most(body, OPD_WIRE_MAX_WEIGHT);
+	sample.cpu = read_optional(body, OPD_WIRE_MAX_CPUS);
+	sample.tgid = read_optional(body, UINT32_C(1) << 31);
+	sample.tid = read_optional(body, UINT32_C(1) << 31);
+
+	uint32_t app = read_optional(body, OPD_WIRE_MAX_IMAGES);
+
+	if (app != OPD_WIRE_NONE)
+		sample.app = known_image(decoder, body, app);
+	sample.depth = read_at_most(body, OP_MAX_DEPTH);
+	require(body, sample.depth && sample.event != NO_EVENT);
+	for (unsigned i = 0; i < sample.depth && !body->failed; i++)
+		read_frame(decoder, body, &frames[i]);
+	return body->failed ? NULL : decoder->ops->sample(decoder->context, tag, &sample);
+}
+
+static struct op_error *read_loss(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	uint64_t samples = read_at_most(body, OPD_WIRE_MAX_WEIGHT);
+	const char *key = op_cursor_string(body);
+	enum op_loss cause = OP_LOSS_CHANNEL; /* for one that a later version knows */
+
+	for (unsigned i = 0; i < OP_LOSSES; i++)
+		if (!strcmp(key, op_loss_kinds[i].key))
+			cause = i;
+	require(body, decoder->ops->loss);
+	return body->failed ? NULL : decoder->ops->loss(decoder->context, cause, samples);
+}
+
+static struct op_error *read_note(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	op_auto(free) char *text = read_text(body, OPD_WIRE_MAX_TEXT);
+
+	/* Each is logged, so withdrawing one does not make room for another. */
+	if (text && decoder->notes < OPD_WIRE_MAX_NOTES) {
+		decoder->notes++;
+		opd_domain_note(decoder->domain, "%s%s", decoder->note_prefix, text);
+	}
+	return NULL;
+}
+
+static struct op_error *read_retract(struct opd_decoder *decoder, struct op_cursor *body)
+{
+	op_auto(free) char *text = read_text(body, OPD_WIRE_MAX_TEXT);
+	op_auto(free) char *prefix = op_format("%s%s", decoder->note_prefix, text ?: "");
+
+	if (!body->failed)
+		opd_domain_retract(decoder->domain, prefix);
+	return NULL;
+}
+
+static const struct message_kind {
+	const char *name;
+	struct op_error *(*read)(struct opd_decoder *decoder, struct op_cursor *body);
+} kinds[OPD_WIRE_CUSTOM] = {
+	[OPD_WIRE_HELLO] = { "greeting", read_hello },
+	[OPD_WIRE_EVENT] = { "event", read_event },
+	[OPD_WIRE_IMAGE] = { "image", read_image },
+	[OPD_WIRE_SYMBOL] = { "symbol", read_symbol },
+	[OPD_WIRE_SAMPLE] = { "sample", read_sample },
+	[OPD_WIRE_LOSS] = { "loss", read_loss },
+	[OPD_WIRE_NOTE] = { "note", read_note },
+	[OPD_WIRE_RETRACT] = { "retraction", read_retract },
+};
+
+static struct op_error *read_message(void *context, unsigned type, struct op_cursor *body)
+{
+	struct opd_decoder *decoder = context;
+	const struct message_kind *kind = type < OP_COUNT(kinds) ? &kinds[type] : NULL;
+
+	if (!decoder->greeted && type != OPD_WIRE_HELLO)
+		return op_error_new("it sent no greeting");
+	if (kind && kind->read)
+		op_try(kind->read(decoder, body));
+	else if (!kind && decoder->ops->custom)
+		op_try(decoder->ops->custom(decoder->context, type, body));
+	else
+		return op_error_new("it sent a message of the unknown type %u", type);
+	if (body->failed)
+		return op_error_new("it sent a malformed %s", kind ? kind->name : "message");
+	return NULL;
+}
+
+struct op_error *opd_decoder_feed(struct opd_decoder *decoder, const void *bytes, size_t size)
+{
+	op_buffer_add(&decoder->pending, bytes, size);
+	return opd_wire_split(&decoder->pending, read_message, decoder);
+}
+
+struct opd_image *opd_decoder_image(const struct opd_decoder *decoder, uint64_t number)
+{
+	return op_intmap_pointer(&decoder->images, number);
+}
+
+void opd_decoder_restart(struct opd_decoder *decoder)
+{
+	op_intmap_each(slot, &decoder->images)
+		opd_image_put(slot->pointer);
+	op_intmap_deinit(&decoder->images);
+	op_buffer_deinit(&decoder->pending);
+	for (size_t i = 0; i < OP_COUNT(decoder->events); i++)
+		decoder->events[i] = decoder->fixed_event;
+	decoder->greeted = false;
+}
+
+void opd_decoder_fix_event(struct opd_decoder *decoder, unsigned event)
+{
+	decoder->fixed_event = event;
+	opd_decoder_restart(decoder);
+}
+
+struct opd_decoder *opd_decoder_create(struct opd_domain *domain, const char *note_prefix,
+				       const struct opd_decoder_ops *ops, void *context)
+{
+	struct opd_decoder *decoder = op_new(struct opd_decoder);
+
+	decoder->domain = domain;
+	decoder->ops = ops;
+	decoder->context = context;
+	decoder->note_prefix = op_strdup(note_prefix);
+	opd_decoder_fix_event(decoder, NO_EVENT);
+	return decoder;
+}
+
+void opd_decoder_destroy(struct opd_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	opd_decoder_restart(decoder);
+	free(decoder->note_prefix);
+	free(decoder);
+}
