@@ -1,0 +1,19 @@
+/*
+ * The seam between a guest's memory and all that reads it.  The guest writes that memory while
+ * we look, and may be hostile: copy bytes out once, and only then check and use them.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define OPD_PAGE_SHIFT 12
+#define OPD_PAGE_SIZE (UINT64_C(1) << OPD_PAGE_SHIFT)
+
+/* Frames are numbered as in the guest's page tables: for PV, they are machine frames. */
+struct opd_memory {
+	/* The bytes of one frame, good until the next call, or NULL if the guest has none such. */
+	const void *(*frame)(struct opd_memory *memory, uint64_t frame);
+	/* Optional: a hint that these frames are about to be read. */
+	void (*expect)(struct opd_memory *memory, const uint64_t *frames, size_t count);
+};
