@@ -65,6 +65,7 @@ static inline bool op_domain_list_empty(const struct op_domain_list *list)
 }
 
 void op_domain_choice_deinit(struct op_domain_choice *choice);
+#define op_cleanup_domain_choice op_domain_choice_deinit
 void op_domain_list_deinit(struct op_domain_list *list);
 #define op_cleanup_domain_list op_domain_list_deinit
 
