@@ -8,8 +8,7 @@
 
 /* One way to open an event.  A hybrid CPU has one for each kind of core. */
 struct op_event_counter {
-	/* type, size, config*, sample_period, precise_ip and the exclude_* flags; the rest is zero
-	 */
+	/* Only type, size, config*, sample_period and the exclude_* flags are set. */
 	struct perf_event_attr attr;
 	char *cpus; /* where it works, as a list such as "0-7,16"; NULL is everywhere */
 };
@@ -19,6 +18,7 @@ struct op_planned_event {
 	OP_VECTOR(struct op_event_counter) counters;
 	/* The PMU cannot exclude modes, so the sampler drops those that `info` leaves out. */
 	bool filter_modes;
+	bool mask_given, modes_given; /* whether the specification had those parts */
 };
 
 struct op_event_plan {

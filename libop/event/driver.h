@@ -1,0 +1,27 @@
+/* The legacy oprofile driver, which Linux had up to 5.11: finding it, and when to prefer it. */
+#pragma once
+
+#include "libop/event/cpu.h"
+#include "libop/setup/setup.h"
+
+#define OP_DRIVER_DIR "/dev/oprofile"
+
+/* Whether the real file system is there, as opposed to the files that opcontrol supplies. */
+bool op_driver_mounted(void);
+/* Loads and mounts the driver, if this kernel has one.  Returns whether it is mounted. */
+bool op_driver_attach(void);
+/* Unmounts and unloads it, if it is mounted. */
+struct op_error *op_driver_detach(void);
+
+/* The CPU type of the mounted driver, or NULL. */
+const struct op_cpu_type *op_driver_cpu(void);
+bool op_driver_has_xenoprof(void);
+/* Whether hardware events go through the mounted driver, because perf_event cannot have them. */
+bool op_driver_has_the_counters(void);
+
+/*
+ * Whether the mounted driver is to sample this setup, in place of every other source: when
+ * perf_event is missing, or the setup needs what only the driver has.  $OPROFILE_DRIVER, set to
+ * "legacy" or "perf", settles the matter.
+ */
+bool op_driver_wanted(const struct op_setup *setup);
