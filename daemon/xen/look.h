@@ -11,6 +11,7 @@ enum opd_look_flags {
 	OPD_LOOK_PAGING = 2, /* otherwise addresses are physical, and the roots mean nothing */
 	OPD_LOOK_LONG_MODE = 4, /* 64-bit page tables */
 	OPD_LOOK_CODE_64 = 8, /* the running code is 64-bit */
+	OPD_LOOK_PV = 16,
 };
 
 struct opd_look {
@@ -18,8 +19,10 @@ struct opd_look {
 	uint32_t vcpu;
 	uint32_t flags;
 	uint32_t stack_bytes; /* copied from `sp` upwards while the guest held still; 0 if flat */
+	uint64_t time_ns; /* op_now_ns() */
 	uint64_t pc, sp, fp;
-	uint64_t cr3; /* as Xen gives it: for PV it holds a machine frame */
+	uint64_t fs_base;
+	uint64_t cr3; /* for PV the kernel's root, in either mode, and a machine address */
 	uint64_t cr4;
 	uint64_t syscall_entry; /* the guest kernel's, or 0 if not known */
 };
