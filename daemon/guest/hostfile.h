@@ -1,0 +1,17 @@
+/* Files of dom0 that are the very images a guest runs. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+/* Open descriptors, or -1. */
+struct opd_host_files {
+	int image, debug;
+};
+
+/*
+ * As opd_domain_image(), but gives the image the file of dom0 that has its build id, if there is
+ * one.  That is `given`, which may be NULL, or the file of the same name in the system's own
+ * directories.  `files` is NULL, or receives that file and the separate debug file.
+ */
+struct opd_image *opd_host_image(struct opd_domain *domain, const struct op_image_info *info,
+				 const char *given, struct opd_host_files *files);
