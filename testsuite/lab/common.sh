@@ -2,7 +2,8 @@
 # Shared by run-boot and the stages that fill its cache.  LAB is this directory.
 
 PATH=$PATH:/usr/sbin:/sbin
-XEN_VERSION=4.17
+# The lab boots the Xen that the package was built for.
+XEN_VERSION=$(pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2) || :
 export LAB_CACHE=${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/oprofile-xen-lab}
 
 die() {

@@ -1,0 +1,293 @@
+/* The pace of the polls, and what one round of them does. */
+#include "daemon/xen/sampler/state.h"
+#include "libutil/clock.h"
+
+/* Costs are known only afterwards and only as dom0 sees them, so aim below each limit. */
+#define MARGIN 0.8
+#define DOM0_TIMES_OVERHEAD 10
+#define FIRST_LOOK_NS (50.0 * OP_MICROSECOND)
+#define SMOOTHING 8
+
+/* A vCPU that works less than this part of the time is polled less often, in proportion. */
+#define IDLE_DUTY 0.01
+#define DUTY_MEMORY_NS (500.0 * OP_MILLISECOND)
+#define IDLE_SPAN_NS (100.0 * OP_MILLISECOND)
+
+static uint64_t now_ns(struct opd_survey *survey)
+{
+	return survey->xen->now_ns(survey->xen);
+}
+
+static uint64_t random_below(struct opd_survey *survey, uint64_t limit)
+{
+	return (uint64_t)(erand48(survey->random) * (double)limit);
+}
+
+/* The shortest slot that keeps the sampler within its share of a dom0 CPU. */
+static uint64_t shortest_slot(const struct opd_survey *survey)
+{
+	double share = OP_MIN(DOM0_TIMES_OVERHEAD * survey->settings.overhead, 1.0);
+
+	return (uint64_t)(survey->round_ns / (MARGIN * share));
+}
+
+static void plan_span(struct opd_survey *survey, const struct domain *domain, struct vcpu *vcpu,
+		      uint64_t start_ns)
+{
+	double span = OP_MAX(domain->look_ns / (MARGIN * survey->settings.overhead),
+			     (double)survey->settings.period_ns);
+
+	if (vcpu->duty < IDLE_DUTY && span < IDLE_SPAN_NS)
+		span = vcpu->duty * IDLE_SPAN_NS > span * IDLE_DUTY ?
+			       span * IDLE_DUTY / vcpu->duty :
+			       IDLE_SPAN_NS;
+	vcpu->span_ns = OP_MAX((uint64_t)span, shortest_slot(survey));
+	vcpu->span_end_ns = start_ns + vcpu->span_ns;
+	vcpu->due_ns = start_ns + random_below(survey, vcpu->span_ns);
+	vcpu->account.longest_span_ns = OP_MAX(vcpu->account.longest_span_ns, vcpu->span_ns);
+}
+
+void opd_survey_begin_spans(struct opd_survey *survey, struct domain *domain)
+{
+	uint64_t now = now_ns(survey);
+
+	if (!domain->subject.look)
+		return;
+	domain->look_ns = FIRST_LOOK_NS;
+	for (unsigned i = 0; i < domain->vcpu_count; i++) {
+		struct vcpu *vcpu = &domain->vcpus[i];
+
+		vcpu->polled_at_ns = now;
+		vcpu->polled_cpu_ns = vcpu->cpu_ns;
+		vcpu->duty = IDLE_DUTY;
+		plan_span(survey, domain, vcpu, now);
+	}
+	survey->round_at_ns = 0;
+	survey->slot_end_ns = now;
+}
+
+static uint64_t plan_round(struct opd_survey *survey)
+{
+	uint64_t first_due = OPD_SURVEY_NEVER, slot = OPD_SURVEY_NEVER;
+
+	op_vector_each(item, &survey->domains) {
+		const struct domain *domain = *item;
+
+		if (!domain->subject.look || domain->gone)
+			continue;
+		for (unsigned i = 0; i < domain->vcpu_count; i++) {
+			first_due = OP_MIN(first_due, domain->vcpus[i].due_ns);
+			slot = OP_MIN(slot, domain->vcpus[i].span_ns);
+		}
+	}
+	if (first_due == OPD_SURVEY_NEVER)
+		return OPD_SURVEY_NEVER;
+
+	uint64_t now = now_ns(survey), start = OP_MAX(survey->slot_end_ns, now);
+
+	slot = OP_MAX(slot, shortest_slot(survey));
+	if (first_due > start)
+		start += (first_due - start) / slot * slot;
+	survey->slot_ns = slot;
+	survey->slot_end_ns = start + slot;
+	return start + random_below(survey, slot);
+}
+
+uint64_t opd_survey_due(struct opd_survey *survey)
+{
+	if (!survey->on)
+		return OPD_SURVEY_NEVER;
+	if (!survey->round_at_ns)
+		survey->round_at_ns = plan_round(survey);
+	return survey->round_at_ns;
+}
+
+/*
+ * A CPU was running one vCPU when the round began.  Any that seems to be on it later in the round
+ * is there because of our own look, at the start of its turn, and would bias the shares.
+ */
+static bool claim_cpu(struct opd_survey *survey, unsigned cpu)
+{
+	struct op_intmap_slot *claim = op_intmap_insert(&survey->claims, cpu);
+	bool is_free = claim->number != survey->round;
+
+	claim->number = survey->round;
+	return is_free;
+}
+
+static unsigned own_cpu(struct opd_survey *survey)
+{
+	if (survey->own_cpu_round != survey->round) {
+		survey->own_cpu = survey->xen->own_cpu(survey->xen);
+		survey->own_cpu_round = survey->round;
+	}
+	return survey->own_cpu;
+}
+
+static bool is_resting(const struct vcpu *vcpu, const struct opd_look *look)
+{
+	for (size_t i = 0; i < RESTING_PLACES; i++)
+		if (vcpu->resting_places[i].pc == look->pc &&
+		    vcpu->resting_places[i].sp == look->sp)
+			return true;
+	return false;
+}
+
+/*
+ * On the sampler's own CPU, a vCPU that has woken and not yet run looks like one that the sampler
+ * displaced, except that it is still at its blocking call.  Reading a blocked vCPU's registers
+ * tells where that is, and neither wakes it nor takes any of its time.
+ */
+static void learn_resting_place(struct opd_survey *survey, struct domain *domain, unsigned index)
+{
+	struct vcpu *vcpu = &domain->vcpus[index];
+	struct opd_look look = { .domain_id = domain->subject.id, .vcpu = index };
+	uint64_t cpu_ns = vcpu->cpu_ns;
+	struct opd_vcpu_state after;
+
+	if (!survey->xen->look(survey->xen, &look, NULL) ||
+	    !opd_survey_read(survey, domain, index, &after) || after.cpu_ns != cpu_ns)
+		return;
+	vcpu->wants_place = false;
+	if (is_resting(vcpu, &look))
+		return;
+
+	unsigned place = vcpu->next_place++ % RESTING_PLACES;
+
+	vcpu->resting_places[place].pc = look.pc;
+	vcpu->resting_places[place].sp = look.sp;
+}
+
+static bool is_halted(struct opd_survey *survey, struct domain *domain)
+{
+	struct opd_domain_state state;
+
+	if (!domain->halted)
+		domain->halted = !survey->xen->domain(survey->xen, domain->subject.id, &state) ||
+				 state.halted;
+	return domain->halted;
+}
+
+/* Reads a vCPU's state without disturbing it, and chooses whether to look at it. */
+static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned index,
+		      uint64_t now)
+{
+	struct vcpu *vcpu = &domain->vcpus[index];
+	struct opd_vcpu_state state;
+
+	if (!opd_survey_read(survey, domain, index, &state))
+		return;
+
+	uint64_t elapsed = now - vcpu->polled_at_ns, ran = vcpu->cpu_ns - vcpu->polled_cpu_ns;
+
+	vcpu->duty =
+		(vcpu->duty * DUTY_MEMORY_NS + (double)ran) / (DUTY_MEMORY_NS + (double)elapsed);
+	vcpu->polled_at_ns = now;
+	vcpu->polled_cpu_ns = vcpu->cpu_ns;
+	if (ran)
+		domain->halted = false;
+
+	if (state.activity == OPD_VCPU_BLOCKED && vcpu->wants_place)
+		learn_resting_place(survey, domain, index);
+	if (state.activity < OPD_VCPU_RUNNABLE)
+		return;
+	if (state.activity == OPD_VCPU_RUNNABLE && is_halted(survey, domain))
+		return;
+
+	if (state.activity == OPD_VCPU_RUNNING && claim_cpu(survey, state.cpu))
+		vcpu->choice = CHOSEN_RUNNING;
+	else if (ran && state.cpu == own_cpu(survey) && claim_cpu(survey, state.cpu))
+		vcpu->choice = CHOSEN_DISPLACED;
+	else
+		vcpu->account.waiting_ns += elapsed;
+}
+
+static void charge_look(struct opd_survey *survey, struct domain *domain, struct vcpu *vcpu,
+			uint64_t elapsed_ns)
+{
+	double cost = (double)elapsed_ns, working = 0;
+
+	if (survey->settings.stacks) {
+		/* The pause held up the others too. */
+		for (unsigned i = 0; i < domain->vcpu_count; i++)
+			if (&domain->vcpus[i] != vcpu)
+				working += OP_MIN(domain->vcpus[i].duty, 1.0);
+		cost *= 1 + working;
+	} else {
+		/* A slow call waited for a lock or for the vCPU, which meanwhile ran on. */
+		cost = OP_MIN(cost, 2 * domain->look_ns);
+	}
+	vcpu->account.stolen_ns += (uint64_t)cost;
+	domain->look_ns += (cost - domain->look_ns) / SMOOTHING;
+}
+
+static void look_at(struct opd_survey *survey, struct domain *domain, unsigned index)
+{
+	struct vcpu *vcpu = &domain->vcpus[index];
+	struct opd_sighting sighting = {
+		.look = { .domain_id = domain->subject.id,
+			  .vcpu = index,
+			  .time_ns = now_ns(survey) },
+		.span_ns = OP_MAX(vcpu->span_ns, survey->slot_ns),
+		.same_cpu = vcpu->choice == CHOSEN_DISPLACED,
+	};
+	void *stack = survey->settings.stacks ? survey->stack : NULL;
+	bool seen = survey->xen->look(survey->xen, &sighting.look, stack);
+	struct opd_vcpu_state after;
+
+	charge_look(survey, domain, vcpu, now_ns(survey) - sighting.look.time_ns);
+	/* It may have blocked between the poll and the look. */
+	if (!seen || !opd_survey_read(survey, domain, index, &after) ||
+	    after.activity < OPD_VCPU_RUNNABLE || is_resting(vcpu, &sighting.look))
+		return;
+	vcpu->wants_place |= sighting.same_cpu;
+	survey->sink->sighting(survey->sink, &sighting, stack);
+}
+
+/* All polls come first, since a look at one vCPU may stop the others. */
+static void visit(struct opd_survey *survey, struct domain *domain, uint64_t now)
+{
+	unsigned first = random_below(survey, domain->vcpu_count);
+
+	for (unsigned turn = 0; turn < domain->vcpu_count; turn++) {
+		unsigned i = (first + turn) % domain->vcpu_count;
+
+		if (domain->vcpus[i].due_ns < survey->slot_end_ns)
+			poll_vcpu(survey, domain, i, now);
+	}
+	for (unsigned i = 0; i < domain->vcpu_count; i++) {
+		struct vcpu *vcpu = &domain->vcpus[i];
+
+		if (vcpu->due_ns >= survey->slot_end_ns)
+			continue;
+		if (vcpu->choice != NOT_CHOSEN)
+			look_at(survey, domain, i);
+		vcpu->choice = NOT_CHOSEN;
+		/* Spans that a late round has passed over are not made up for. */
+		plan_span(survey, domain, vcpu,
+			  OP_MAX(vcpu->span_end_ns, survey->slot_end_ns - survey->slot_ns));
+	}
+}
+
+void opd_survey_round(struct opd_survey *survey)
+{
+	size_t count = survey->domains.count;
+	/* Whoever comes first may claim a CPU, so each has the same chance to. */
+	size_t first = random_below(survey, count);
+	uint64_t now = now_ns(survey);
+
+	survey->round++;
+	for (size_t turn = 0; turn < count; turn++) {
+		struct domain *domain = survey->domains.items[(first + turn) % count];
+
+		if (domain->subject.look && !domain->gone)
+			visit(survey, domain, now);
+	}
+
+	uint64_t own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);
+	double cost = (double)(own_cpu_ns - survey->own_cpu_ns);
+
+	survey->round_ns += (cost - survey->round_ns) / (double)OP_MIN(survey->round, SMOOTHING);
+	survey->own_cpu_ns = own_cpu_ns;
+	survey->round_at_ns = 0;
+}
