@@ -24,6 +24,11 @@ uint64_t op_hash(const void *bytes, size_t size)
 	return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
+uint64_t op_stable_hash(const void *bytes, size_t size)
+{
+	return XXH3_64bits(bytes, size);
+}
+
 static size_t intmap_home(const struct op_intmap *map, uint64_t key)
 {
 	/* The capacity is mixed in, or copying one map to a smaller one would cluster. */
@@ -49,17 +54,24 @@ struct op_intmap_slot *op_intmap_find(const struct op_intmap *map, uint64_t key)
 	return slot && slot->used ? slot : NULL;
 }
 
+void op_intmap_reserve(struct op_intmap *map, size_t count)
+{
+	struct op_intmap old = *map;
+
+	while (count * 3 > map->capacity * 2)
+		map->capacity = map->capacity * 2 ?: FIRST_CAPACITY;
+	if (map->capacity == old.capacity)
+		return;
+	map->slots = op_calloc(map->capacity, sizeof(*map->slots));
+	op_intmap_each(slot, &old)
+		*intmap_probe(map, slot->key) = *slot;
+	free(old.slots);
+}
+
 struct op_intmap_slot *op_intmap_insert(struct op_intmap *map, uint64_t key)
 {
-	if (map->count * 3 >= map->capacity * 2) {
-		struct op_intmap old = *map;
-
-		map->capacity = old.capacity * 2 ?: FIRST_CAPACITY;
-		map->slots = op_calloc(map->capacity, sizeof(*map->slots));
-		op_intmap_each(slot, &old)
-			*intmap_probe(map, slot->key) = *slot;
-		free(old.slots);
-	}
+	if ((map->count + 1) * 3 > map->capacity * 2)
+		op_intmap_reserve(map, map->count + 1);
 
 	struct op_intmap_slot *slot = intmap_probe(map, key);
 

@@ -66,7 +66,7 @@ struct op_session_images {
 /* No file gives no images.  Symbols are read by a call of their own, as summaries need none. */
 struct op_error *op_session_images_read(int dir, struct op_session_images *ret);
 struct op_error *op_session_symbols_read(int dir, struct op_session_images *images);
-/* Takes `text`, which was allocated. */
+/* The first of these takes `text`, which was allocated; the second only changes it. */
 struct op_error *op_session_images_parse(char *text, struct op_session_images *ret);
 struct op_error *op_session_symbols_parse(char *text, struct op_session_images *images);
 void op_session_images_deinit(struct op_session_images *images);

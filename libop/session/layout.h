@@ -31,6 +31,11 @@ struct op_error *op_session_dir_open(const char *path, bool create, int *ret);
  */
 struct op_error *op_session_open_current(int session_dir, uid_t reader, int *ret);
 
+/* Lets one more user read the open session. */
+struct op_error *op_session_admit(int current, uid_t reader);
+/* The user who came through sudo or pkexec, or (uid_t)-1. */
+uid_t op_invoking_user(void);
+
 /* Deletes what a recording put in samples/current, and nothing else. */
 struct op_error *op_session_reset(int session_dir);
 /* Renames samples/current to samples/NAME, durably.  Nothing to save has the code ENOENT. */

@@ -56,17 +56,17 @@ static inline struct op_count op_sample_file_node(const struct op_sample_file *f
 	return (struct op_count){ le64toh(key), le32toh(count) };
 }
 
-/* Appends a whole file in this machine's layout.  A count past 32 bits takes several nodes. */
+/* Puts a whole file in the empty buffer `out`.  A count past 32 bits takes several nodes. */
 void op_sample_file_build(const struct op_sample_header *header, const struct op_count *counts,
 			  size_t count, struct op_buffer *out);
 
 /*
- * Adds counts, whose keys differ, to the file `name` in `dir`, making it if need be.  The file
- * is readable at every instant.  Each count is set to 0 as it is used.
+ * Adds counts, whose keys differ, to the open file `fd`, which is readable at every instant.
+ * If the file is too small for them, it is left as it is and `larger` gets its replacement.
+ * `counts` is used as scratch space.  A file that cannot be understood gives the code EINVAL.
  */
-struct op_error *op_sample_file_add(int dir, const char *name,
-				    const struct op_sample_header *header, struct op_count *counts,
-				    size_t count, int64_t *grown_bytes);
+struct op_error *op_sample_file_add(int fd, struct op_count *counts, size_t count,
+				    struct op_buffer *larger);
 
 /* The text of the abi file that describes this machine's layout. */
 char *op_sample_abi_text(void);

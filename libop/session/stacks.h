@@ -22,7 +22,6 @@ enum op_stack_kind {
 	OP_STACK_KINDS
 };
 
-/* The same in memory and in the file, where it is little-endian. */
 struct op_stack_node {
 	uint32_t parent;
 	uint32_t image : 24;

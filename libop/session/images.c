@@ -1,0 +1,115 @@
+#include "libop/session/images.h"
+
+#include "libop/session/lines.h"
+#include "libutil/fields.h"
+
+static const char *const role_names[OP_IMAGE_ROLES] = {
+	"user", "kernel", "module", "xen", "anon", "unknown-user", "unknown-kernel", "task",
+};
+
+void op_session_image_format(const struct op_image_info *info, const char *stored, bool first,
+			     struct op_buffer *text)
+{
+	if (first)
+		op_session_heading(OP_IMAGES_FILE, text);
+	op_fields_write(text, "ssssssuixx", stored, role_names[info->role], info->name,
+			info->build_id, info->variant, info->file, info->mtime, info->tgid,
+			info->start, info->end);
+}
+
+void op_session_symbol_format(unsigned image, const struct op_symbol *symbol, bool first,
+			      struct op_buffer *text)
+{
+	if (first)
+		op_session_heading(OP_SYMBOLS_FILE, text);
+	op_fields_write(text, "ixxs", image, symbol->offset, symbol->size, symbol->name);
+}
+
+static bool parse_image(void *context, char *line)
+{
+	struct op_session_images *images = context;
+	struct op_image_info info = { 0 };
+	char *stored, *role_name, *name, *build_id, *variant, *file;
+
+	if (!op_fields_read(&line, "ssssssuixx", &stored, &role_name, &name, &build_id, &variant,
+			    &file, &info.mtime, &info.tgid, &info.start, &info.end))
+		return false;
+
+	int role = op_session_word(role_name, role_names, OP_IMAGE_ROLES);
+
+	/* Build ids go into paths and addresses. */
+	if (role < 0 || build_id[strspn(build_id, "0123456789abcdef")])
+		return false;
+	info.role = role;
+	info.name = name;
+	info.build_id = *build_id ? build_id : NULL;
+	info.variant = *variant ? variant : NULL;
+	info.file = *file ? file : NULL;
+	op_vector_push(images, (struct op_session_image){ .info = info, .stored = stored });
+	return true;
+}
+
+struct op_error *op_session_images_parse(char *text, struct op_session_images *ret)
+{
+	struct op_session_images images = { .text = text };
+	struct op_error *err =
+		op_session_lines(OP_IMAGES_FILE, text, &images.images_bytes, parse_image, &images);
+
+	if (err)
+		op_session_images_deinit(&images);
+	else
+		*ret = images;
+	return err;
+}
+
+static bool parse_symbol(void *context, char *line)
+{
+	struct op_session_images *images = context;
+	uint64_t offset, size;
+	unsigned image;
+	char *name;
+
+	if (!op_fields_read(&line, "ixxs", &image, &offset, &size, &name))
+		return false;
+	/* A daemon may have added images since they were read. */
+	if (image < images->count && size)
+		op_symtab_add(&images->items[image].symbols, offset, size, name);
+	return true;
+}
+
+struct op_error *op_session_symbols_parse(char *text, struct op_session_images *images)
+{
+	struct op_error *err = op_session_lines(OP_SYMBOLS_FILE, text, &images->symbols_bytes,
+						parse_symbol, images);
+
+	op_vector_each(image, images) {
+		if (image->symbols.count)
+			op_symtab_sort(&image->symbols, 0);
+	}
+	return err;
+}
+
+struct op_error *op_session_images_read(int dir, struct op_session_images *ret)
+{
+	op_auto(buffer) struct op_buffer text = { 0 };
+
+	op_try(op_session_file_read(dir, OP_IMAGES_FILE, &text));
+	return op_session_images_parse(op_buffer_take(&text), ret);
+}
+
+struct op_error *op_session_symbols_read(int dir, struct op_session_images *images)
+{
+	op_auto(buffer) struct op_buffer text = { 0 };
+
+	op_try(op_session_file_read(dir, OP_SYMBOLS_FILE, &text));
+	return op_session_symbols_parse(text.data, images);
+}
+
+void op_session_images_deinit(struct op_session_images *images)
+{
+	op_vector_each(image, images)
+		op_symtab_deinit(&image->symbols);
+	free(images->items);
+	free(images->text);
+	*images = (struct op_session_images){ 0 };
+}
