@@ -2,7 +2,7 @@
  * One recording: its setup, event plan, store and sources.
  *
  * A call that drains runs the loop, so other handlers may be called inside it.  A handler must
- * call nothing here but the two queries while opd_recorder_busy() holds; it tries again later.
+ * call nothing here but the queries while opd_recorder_busy() holds; it tries again later.
  */
 #pragma once
 
@@ -28,6 +28,7 @@ void opd_recorder_destroy(struct opd_recorder *recorder);
 const struct opd_context *opd_recorder_context(const struct opd_recorder *recorder);
 bool opd_recorder_busy(const struct opd_recorder *recorder);
 bool opd_recorder_sampling(const struct opd_recorder *recorder);
+bool opd_recorder_user_wants_sampling(const struct opd_recorder *recorder);
 
 /* The user's commands.  Each but the first drains; a stop, a dump and a save are durable. */
 struct op_error *opd_recorder_start(struct opd_recorder *recorder);
@@ -44,7 +45,8 @@ struct op_error *opd_recorder_flush(struct opd_recorder *recorder);
 /*
  * In an active guest, dom0 borrows the recording.  This flushes, then replaces the events,
  * call-graph depth, unwinder and separation with those of `settings`; on failure the earlier
- * ones stay.  Sampling stays on or off.
+ * ones stay.  Sampling stays on or off, and until the recording is given back the user's start and
+ * stop only say how it should be then.
  */
 struct op_error *opd_recorder_borrow(struct opd_recorder *recorder,
 				     const struct op_setup *settings);
