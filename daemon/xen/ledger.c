@@ -1,7 +1,13 @@
 #include "daemon/xen/ledger.h"
 
+#include <math.h>
+
 /* A vCPU that can be seen at all escapes this many polls at work once in 20,000 times. */
 #define PATIENCE_SPANS 10
+/* How many times harder short bursts may be to see. */
+#define SHORT_BURST_PATIENCE 4
+
+enum burst { SHORT_BURST, LONG_BURST };
 
 void opd_ledger_add(struct opd_ledger *ledger, const struct opd_sighting *sighting,
 		    const void *stack)
@@ -16,26 +22,43 @@ void opd_ledger_add(struct opd_ledger *ledger, const struct opd_sighting *sighti
 		op_buffer_add(&ledger->stacks, stack, sighting->look.stack_bytes);
 }
 
-/* Rounds the running total, not each share, so that the shares add up. */
-static void share_out(struct opd_ledger *ledger, uint64_t samples, struct opd_payee *payee)
+static enum burst burst_of(const struct opd_ledger *ledger, const struct opd_sighting *sighting)
 {
-	const char *stack = op_buffer_text(&ledger->stacks);
-	uint64_t all_ns = 0, so_far_ns = 0, given = 0;
+	bool is_last = sighting == &ledger->sightings.items[ledger->sightings.count - 1];
+
+	return sighting->unbroken || (!is_last && sighting[1].unbroken) ? LONG_BURST : SHORT_BURST;
+}
+
+static uint64_t spans_ns(const struct opd_ledger *ledger, enum burst burst)
+{
+	uint64_t sum = 0;
 
 	op_vector_each(sighting, &ledger->sightings)
-		all_ns += sighting->span_ns;
+		if (burst_of(ledger, sighting) == burst)
+			sum += sighting->span_ns;
+	return sum;
+}
+
+/* Rounds the running total, not each share, so that the shares add up. */
+static void share_among(const struct opd_ledger *ledger, enum burst burst, uint64_t samples,
+			struct opd_payee *payee)
+{
+	const char *stack = op_buffer_text(&ledger->stacks);
+	double all_ns = (double)spans_ns(ledger, burst), so_far_ns = 0;
+	uint64_t given = 0;
+
 	op_vector_each(sighting, &ledger->sightings) {
-		so_far_ns += sighting->span_ns;
+		if (burst_of(ledger, sighting) == burst) {
+			so_far_ns += (double)sighting->span_ns;
 
-		uint64_t due =
-			(uint64_t)((double)so_far_ns / (double)all_ns * (double)samples + 0.5);
+			uint64_t due = (uint64_t)llround(so_far_ns / all_ns * (double)samples);
 
-		if (due > given)
-			payee->place(payee, &sighting->look, stack, due - given);
-		given = due;
+			if (due > given)
+				payee->place(payee, &sighting->look, stack, due - given);
+			given = due;
+		}
 		stack += sighting->look.stack_bytes;
 	}
-	ledger->paid = true;
 }
 
 /* Takes the whole periods out of what is owed beyond `keep_ns`. */
@@ -47,17 +70,33 @@ static uint64_t take_samples(struct opd_ledger *ledger, uint64_t keep_ns, uint64
 	return samples;
 }
 
+/* Up to `may_wait_ns` stays owed if it belongs to short bursts and none has been seen. */
+static void share_out(struct opd_ledger *ledger, uint64_t may_wait_ns, struct opd_payee *payee)
+{
+	uint64_t short_ns = ledger->owed_ns - OP_MIN(ledger->owed_ns, spans_ns(ledger, LONG_BURST));
+	bool has_short = spans_ns(ledger, SHORT_BURST), has_long = spans_ns(ledger, LONG_BURST);
+	uint64_t keep_ns = has_short ? short_ns : OP_MIN(short_ns, may_wait_ns);
+
+	if (has_long)
+		share_among(ledger, LONG_BURST, take_samples(ledger, keep_ns, payee->period_ns),
+			    payee);
+	if (has_short)
+		share_among(ledger, SHORT_BURST, take_samples(ledger, 0, payee->period_ns), payee);
+	ledger->paid = true;
+}
+
 void opd_ledger_pay(struct opd_ledger *ledger, const struct opd_account *account,
 		    struct opd_payee *payee)
 {
+	uint64_t patience_ns = PATIENCE_SPANS * account->longest_span_ns;
+
 	ledger->owed_ns += account->cpu_ns;
 	if (ledger->sightings.count && !ledger->paid) {
-		share_out(ledger, take_samples(ledger, 0, payee->period_ns), payee);
-		ledger->patience_ns = 0;
+		share_out(ledger, SHORT_BURST_PATIENCE * patience_ns, payee);
+		ledger->patience_ns = ledger->owed_ns + patience_ns;
 		return;
 	}
-	ledger->patience_ns =
-		OP_MAX(ledger->patience_ns, PATIENCE_SPANS * account->longest_span_ns);
+	ledger->patience_ns = OP_MAX(ledger->patience_ns, patience_ns);
 
 	uint64_t unseen = take_samples(ledger, ledger->patience_ns, payee->period_ns);
 
@@ -70,12 +109,10 @@ void opd_ledger_pay(struct opd_ledger *ledger, const struct opd_account *account
 
 void opd_ledger_close(struct opd_ledger *ledger, struct opd_payee *payee)
 {
-	uint64_t samples = take_samples(ledger, 0, payee->period_ns);
-
-	if (samples && ledger->sightings.count)
-		share_out(ledger, samples, payee);
-	else if (samples)
-		payee->lose(payee, samples);
+	if (ledger->sightings.count)
+		share_out(ledger, 0, payee);
+	else if (ledger->owed_ns >= payee->period_ns)
+		payee->lose(payee, ledger->owed_ns / payee->period_ns);
 	opd_ledger_deinit(ledger);
 }
 

@@ -1,6 +1,10 @@
 /*
  * Turns one vCPU's CPU time into samples.  Xen's account says how many; the sightings since the
  * last account say where, each in proportion to its span.
+ *
+ * The sampler wakes late when a guest holds the CPU that it needs, and by then a short burst is
+ * over.  A long one is not missed.  So sightings within long bursts get just their spans, and the
+ * rest of the CPU time goes to the sightings of short bursts, however few those are.
  */
 #pragma once
 

@@ -40,6 +40,7 @@ struct opd_sighting {
 	struct opd_look look;
 	uint64_t span_ns; /* the stretch of time for which this was its one chance to be seen */
 	bool same_cpu;
+	bool unbroken; /* its last poll saw it too, and it has worked ever since */
 };
 
 /* What a vCPU did since its last account. */

@@ -1,5 +1,6 @@
 #include "libop/xen/image.h"
 
+#include "libop/limits.h"
 #include "libop/symbol/elf.h"
 #include "libutil/file.h"
 #include "libutil/text.h"
@@ -49,11 +50,15 @@ static struct op_error *read_file(const char *path, struct image *image)
 
 static char *describe_mismatch(const struct image *image)
 {
-	op_auto(free) char *running = op_read_value("/sys/hypervisor/properties/buildid");
+	op_auto(buffer) struct op_buffer bytes = { 0 };
+	op_auto(error) struct op_error *err = op_read_file(
+		AT_FDCWD, "/sys/hypervisor/properties/buildid", OP_MAX_BUILD_ID, &bytes);
 
-	/* Guests read "<denied>". */
-	if (!running || !*running || running[strspn(running, "0123456789abcdef")])
+	if (err || !bytes.size || op_after(bytes.data, "<denied>"))
 		return NULL;
+
+	op_auto(free) char *running = op_hex(bytes.data, bytes.size);
+
 	if (image->build_id && !strcmp(image->build_id, running))
 		return NULL;
 	return op_format("%s is not the Xen that is running: its build id is %s, not %s",
@@ -93,7 +98,8 @@ static void find_handlers(struct image *image)
 	for (unsigned entry = 0; entry < OP_XEN_ENTRIES; entry++) {
 		op_auto(free) char *name = op_xen_entry_name(entry);
 
-		op_symtab_add(symbols, NAMELESS_OFFSET + entry * NAMELESS_SIZE, NAMELESS_SIZE, name);
+		op_symtab_add(symbols, NAMELESS_OFFSET + entry * NAMELESS_SIZE, NAMELESS_SIZE,
+			      name);
 	}
 	op_symtab_sort(symbols, UINT64_MAX);
 	op_vector_each(symbol, symbols)

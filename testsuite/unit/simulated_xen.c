@@ -158,11 +158,22 @@ void host_start(struct host *host, struct guest *guests, unsigned count, double 
 			 &(struct opd_survey_settings){ PERIOD_NS, overhead, stacks });
 }
 
+static void wait_for_cpu(struct host *host)
+{
+	uint64_t end = host->now_ns + OP_MILLISECOND, cpu_ns;
+
+	if (host->wakings++ % 4 >= host->guests[0].holds_cpu)
+		return;
+	while (host->now_ns < end && phase_now(host, 1, 0, &cpu_ns)->activity == OPD_VCPU_RUNNING)
+		host->now_ns += 50 * OP_MICROSECOND;
+}
+
 void host_run(struct host *host, unsigned seconds)
 {
 	for (uint64_t tick = host->now_ns + OP_SECOND; seconds--; tick += OP_SECOND) {
 		for (uint64_t due; (due = opd_survey_due(host->survey)) < tick;) {
 			host->now_ns = OP_MAX(host->now_ns, due);
+			wait_for_cpu(host);
 			spend(host, WAKE_NS);
 			opd_survey_round(host->survey);
 		}

@@ -26,6 +26,8 @@ struct guest {
 	bool unlisted, paused, destroyed;
 	bool on_samplers_cpu; /* so it is displaced whenever the sampler runs */
 
+	unsigned holds_cpu; /* how many times in 4 the sampler must wait out 1 ms of its burst */
+
 	/* What really happened to it, and what was reported. */
 	uint64_t polls, looks, stopped_ns;
 	uint64_t samples[PLACES], lost, sightings, same_cpu;
@@ -40,7 +42,7 @@ struct host {
 	struct opd_survey *survey;
 	struct guest *guests; /* the first has id 1 */
 	unsigned count;
-	uint64_t now_ns, sampler_ns, pauses;
+	uint64_t now_ns, sampler_ns, pauses, wakings;
 };
 
 void host_start(struct host *host, struct guest *guests, unsigned count, double overhead,

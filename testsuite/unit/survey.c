@@ -95,6 +95,20 @@ TEST(a_guest_on_the_samplers_cpu_is_not_seen_at_its_blocking_call)
 	assert_int_equal(guest.same_cpu, guest.sightings);
 }
 
+TEST(short_bursts_keep_their_share_when_most_are_over_before_the_sampler_wakes)
+{
+	struct phase phases[2 * 20 + 3] = { RUN(HOT_A, 60 * MS), SLEEP(2 * MS) };
+	struct guest guest = { .phases = phases, .vcpus = 1, .holds_cpu = 3 };
+	struct host host;
+
+	for (size_t i = 2; i + 1 < OP_COUNT(phases); i += 2) {
+		phases[i] = (struct phase)RUN(HOT_B, MS);
+		phases[i + 1] = (struct phase)SLEEP(2 * MS);
+	}
+	profile(&host, &guest, 1, 100);
+	assert_true_profile(&guest, 3);
+}
+
 TEST(waiting_is_told_from_working_and_from_a_pause)
 {
 	struct guest guests[] = { { .phases = busy, .vcpus = 2 },
@@ -195,6 +209,8 @@ int main(void)
 		cmocka_unit_test(shares_are_true_however_a_guest_sleeps_or_waits),
 		cmocka_unit_test(the_start_of_a_burst_after_a_long_sleep_gets_its_share),
 		cmocka_unit_test(a_guest_on_the_samplers_cpu_is_not_seen_at_its_blocking_call),
+		cmocka_unit_test(
+			short_bursts_keep_their_share_when_most_are_over_before_the_sampler_wakes),
 		cmocka_unit_test(waiting_is_told_from_working_and_from_a_pause),
 		cmocka_unit_test(idle_and_unlisted_guests_are_seldom_polled_and_never_stopped),
 		cmocka_unit_test(time_that_no_look_can_see_is_lost_not_guessed),

@@ -13,6 +13,9 @@
 #define DUTY_MEMORY_NS (500.0 * OP_MILLISECOND)
 #define IDLE_SPAN_NS (100.0 * OP_MILLISECOND)
 
+/* Work counts as unbroken if it was off its CPU for less than one part in this many. */
+#define UNBROKEN_PARTS 10
+
 static uint64_t now_ns(struct opd_survey *survey)
 {
 	return survey->xen->now_ns(survey->xen);
@@ -42,6 +45,7 @@ static void plan_span(struct opd_survey *survey, const struct domain *domain, st
 			       span * IDLE_DUTY / vcpu->duty :
 			       IDLE_SPAN_NS;
 	vcpu->span_ns = OP_MAX((uint64_t)span, shortest_slot(survey));
+	vcpu->skipped_ns = start_ns - vcpu->span_end_ns;
 	vcpu->span_end_ns = start_ns + vcpu->span_ns;
 	vcpu->due_ns = start_ns + random_below(survey, vcpu->span_ns);
 	vcpu->account.longest_span_ns = OP_MAX(vcpu->account.longest_span_ns, vcpu->span_ns);
@@ -60,6 +64,8 @@ void opd_survey_begin_spans(struct opd_survey *survey, struct domain *domain)
 		vcpu->polled_at_ns = now;
 		vcpu->polled_cpu_ns = vcpu->cpu_ns;
 		vcpu->duty = IDLE_DUTY;
+		vcpu->was_seen = false;
+		vcpu->span_end_ns = now;
 		plan_span(survey, domain, vcpu, now);
 	}
 	survey->round_at_ns = 0;
@@ -169,8 +175,7 @@ static bool is_halted(struct opd_survey *survey, struct domain *domain)
 }
 
 /* Reads a vCPU's state without disturbing it, and chooses whether to look at it. */
-static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned index,
-		      uint64_t now)
+static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned index)
 {
 	struct vcpu *vcpu = &domain->vcpus[index];
 	struct opd_vcpu_state state;
@@ -178,10 +183,14 @@ static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned
 	if (!opd_survey_read(survey, domain, index, &state))
 		return;
 
+	uint64_t now = now_ns(survey);
 	uint64_t elapsed = now - vcpu->polled_at_ns, ran = vcpu->cpu_ns - vcpu->polled_cpu_ns;
 
 	vcpu->duty =
 		(vcpu->duty * DUTY_MEMORY_NS + (double)ran) / (DUTY_MEMORY_NS + (double)elapsed);
+	vcpu->off_cpu_ns = elapsed - OP_MIN(ran, elapsed);
+	vcpu->unbroken = vcpu->was_seen && vcpu->off_cpu_ns < elapsed / UNBROKEN_PARTS;
+	vcpu->was_seen = false;
 	vcpu->polled_at_ns = now;
 	vcpu->polled_cpu_ns = vcpu->cpu_ns;
 	if (ran)
@@ -228,7 +237,8 @@ static void look_at(struct opd_survey *survey, struct domain *domain, unsigned i
 		.look = { .domain_id = domain->subject.id,
 			  .vcpu = index,
 			  .time_ns = now_ns(survey) },
-		.span_ns = OP_MAX(vcpu->span_ns, survey->slot_ns),
+		.span_ns = vcpu->skipped_ns + vcpu->span_ns,
+		.unbroken = vcpu->unbroken,
 		.same_cpu = vcpu->choice == CHOSEN_DISPLACED,
 	};
 	void *stack = survey->settings.stacks ? survey->stack : NULL;
@@ -241,11 +251,14 @@ static void look_at(struct opd_survey *survey, struct domain *domain, unsigned i
 	    after.activity < OPD_VCPU_RUNNABLE || is_resting(vcpu, &sighting.look))
 		return;
 	vcpu->wants_place |= sighting.same_cpu;
+	vcpu->was_seen = true;
+	if (sighting.unbroken)
+		sighting.span_ns -= OP_MIN(vcpu->off_cpu_ns, sighting.span_ns / 2);
 	survey->sink->sighting(survey->sink, &sighting, stack);
 }
 
 /* All polls come first, since a look at one vCPU may stop the others. */
-static void visit(struct opd_survey *survey, struct domain *domain, uint64_t now)
+static void visit(struct opd_survey *survey, struct domain *domain)
 {
 	unsigned first = random_below(survey, domain->vcpu_count);
 
@@ -253,7 +266,7 @@ static void visit(struct opd_survey *survey, struct domain *domain, uint64_t now
 		unsigned i = (first + turn) % domain->vcpu_count;
 
 		if (domain->vcpus[i].due_ns < survey->slot_end_ns)
-			poll_vcpu(survey, domain, i, now);
+			poll_vcpu(survey, domain, i);
 	}
 	for (unsigned i = 0; i < domain->vcpu_count; i++) {
 		struct vcpu *vcpu = &domain->vcpus[i];
@@ -263,7 +276,7 @@ static void visit(struct opd_survey *survey, struct domain *domain, uint64_t now
 		if (vcpu->choice != NOT_CHOSEN)
 			look_at(survey, domain, i);
 		vcpu->choice = NOT_CHOSEN;
-		/* Spans that a late round has passed over are not made up for. */
+		/* After a late round, one span stands for all that were passed over. */
 		plan_span(survey, domain, vcpu,
 			  OP_MAX(vcpu->span_end_ns, survey->slot_end_ns - survey->slot_ns));
 	}
@@ -274,14 +287,13 @@ void opd_survey_round(struct opd_survey *survey)
 	size_t count = survey->domains.count;
 	/* Whoever comes first may claim a CPU, so each has the same chance to. */
 	size_t first = random_below(survey, count);
-	uint64_t now = now_ns(survey);
 
 	survey->round++;
 	for (size_t turn = 0; turn < count; turn++) {
 		struct domain *domain = survey->domains.items[(first + turn) % count];
 
 		if (domain->subject.look && !domain->gone)
-			visit(survey, domain, now);
+			visit(survey, domain);
 	}
 
 	uint64_t own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);

@@ -13,9 +13,15 @@ struct vcpu {
 	struct opd_account account; /* the next one */
 
 	uint64_t span_ns, span_end_ns, due_ns;
+	uint64_t skipped_ns; /* between the last span and this one, if a round came late */
 	uint64_t polled_at_ns, polled_cpu_ns;
 	double duty; /* the part of recent time in which it ran */
-	enum { NOT_CHOSEN, CHOSEN_RUNNING, CHOSEN_DISPLACED } choice; /* in this round */
+	bool was_seen; /* at its last poll */
+
+	/* What this round's poll found. */
+	enum { NOT_CHOSEN, CHOSEN_RUNNING, CHOSEN_DISPLACED } choice;
+	bool unbroken;
+	uint64_t off_cpu_ns; /* since the last poll */
 
 	/* Where it was seen to block. */
 	struct {

@@ -1,0 +1,51 @@
+# shellcheck shell=sh
+# The passive estimator beside four simple ones, against each guest's own timing of its functions:
+#   testsuite/lab/run-boot BUILD_DIR testsuite/bench/xen/accuracy.sh
+# lab-counted: 1
+# lab-timeout: 3600
+# lab-programs: testsuite/bench/xen/simple_estimators chrt
+seconds=20
+
+address() { awk -v name="$1" '$3 == name { print $1 }' /images/tiny.map; }
+
+# errors BEFORE AFTER: reads lines of "RULE MILLISECONDS HOT_A_PERCENT", and prints how far each is
+# from what the guest's counters say.
+errors() {
+	awk -v before="$1" -v after="$2" -v name="$name" '
+		BEGIN { split(before, b); split(after, a); hot_a = a[1] - b[1]; all = hot_a + a[2] - b[2] }
+		{ printf "%-16s %-16s %+9.1f%% %+9.1f\n", name, $1, 100 * $2 * 1e6 / all - 100, $3 - 100 * hot_a / all }'
+}
+
+# scenario NAME CPU COMMAND_LINE [NEIGHBOURS]
+scenario() {
+	name=$1
+	for neighbour in $(seq "${4:-0}"); do
+		lab-guest "neighbour$neighbour" tiny pv "" "cpus='$2'" >/dev/null
+	done
+	id=$(lab-guest -p subject tiny pv "$3" "cpus='$2'")
+	opcontrol --reset
+	opcontrol --start --passive-domains=subject --passive-images=/images/tiny 2>/dev/null
+	xl unpause subject
+	sleep $seconds
+	xl pause subject
+	opcontrol --shutdown
+	report=$(opreport -l domain:subject 2>/dev/null)
+	timing=$(lab-peek "$id" hot_a_ns hot_b_ns)
+	echo "ours $(samples . "$report") $(share hot_a . "$report")" | errors "0 0" "$timing"
+
+	xl unpause subject
+	chrt -f 10 simple_estimators "$id" $seconds "$(address hot_a)" "$(address hot_b)" >/tmp/simple
+	xl pause subject
+	errors "$timing" "$(lab-peek "$id" hot_a_ns hot_b_ns)" </tmp/simple
+	for guest in $(xl list | awk 'NR > 2 { print $1 }'); do
+		xl destroy "$guest"
+	done
+}
+
+printf '%-16s %-16s %10s %9s\n' guest estimator total "hot_a"
+scenario busy 1 ""
+scenario half-idle 1 idle=50
+scenario bursts 1 burst=1
+scenario crowded 1 idle=70 2
+scenario busy-same-cpu 0 ""
+scenario bursts-same-cpu 0 burst=1
