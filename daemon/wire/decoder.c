@@ -103,7 +103,9 @@ static struct op_error *read_event(struct opd_decoder *decoder, struct op_cursor
 	event.description = read_text(body, OPD_WIRE_MAX_TEXT);
 	event.mask_description = read_text(body, OPD_WIRE_MAX_TEXT);
 	require(body, event.name && event.count && decoder->fixed_event == NO_EVENT);
-	if (!body->failed)
+	if (!body->failed && decoder->ops->event)
+		err = decoder->ops->event(decoder->context, &event);
+	if (!body->failed && !err)
 		err = opd_domain_event(decoder->domain, &event, &decoder->events[number]);
 	op_event_info_deinit(&event);
 	return err;

@@ -20,6 +20,8 @@ struct opd_decoder_ops {
 	struct op_error *(*loss)(void *context, enum op_loss cause, uint64_t samples);
 	/* Types from OPD_WIRE_CUSTOM, if any.  Reading past the body is an error afterwards. */
 	opd_wire_handler *custom;
+	/* Optional.  May refuse an event before the domain learns of it. */
+	struct op_error *(*event)(void *context, const struct op_event_info *event);
 	/* Optional, in place of opd_domain_image().  Returns a reference. */
 	struct opd_image *(*image)(void *context, const struct op_image_info *info);
 };

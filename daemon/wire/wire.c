@@ -142,6 +142,14 @@ void opd_wire_loss(struct op_buffer *out, enum op_loss cause, uint64_t samples)
 	opd_wire_end(out, begun);
 }
 
+void opd_wire_number(struct op_buffer *out, unsigned type, uint64_t number)
+{
+	size_t begun = opd_wire_begin(out, type);
+
+	op_buffer_uleb(out, number);
+	opd_wire_end(out, begun);
+}
+
 static void put_text_message(struct op_buffer *out, unsigned type, const char *text)
 {
 	size_t begun = opd_wire_begin(out, type);

@@ -72,6 +72,8 @@ void opd_wire_note(struct op_buffer *out, const char *text);
 /* Withdraws the peer's own notes that start so. */
 void opd_wire_retract(struct op_buffer *out, const char *prefix);
 
+/* A message whose body is one number. */
+void opd_wire_number(struct op_buffer *out, unsigned type, uint64_t number);
 /* Any other message: begin, append the body, and end with what begin returned. */
 size_t opd_wire_begin(struct op_buffer *out, unsigned type);
 void opd_wire_end(struct op_buffer *out, size_t begun);

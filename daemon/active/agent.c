@@ -1,0 +1,399 @@
+/*
+ * While dom0 has the recording, the guest's current session holds just what dom0 is sent.  What
+ * the guest had recorded for itself is saved under another name first, out of reach of a reset.
+ */
+#include "daemon/active/agent.h"
+
+#include <errno.h>
+
+#include "daemon/active/sender.h"
+#include "libop/xen/guests.h"
+#include "libutil/clock.h"
+#include "libutil/program.h"
+#include "libutil/text.h"
+
+#define FIRST_WAIT_NS (3 * OP_SECOND)
+#define BUSY_RETRY_NS (10 * OP_MILLISECOND)
+#define REJOIN_NS (100 * OP_MILLISECOND)
+#define FAILED_RETRY_NS (10 * OP_SECOND)
+#define MAX_SESSION_SUFFIX 100
+
+#define XENBUS_DEVICE "/dev/xen/xenbus"
+#define SAVED_NOTE "what this guest recorded"
+
+/* Tells whether a session has been added to. */
+struct session_mark {
+	uint64_t start_ns, taken;
+};
+
+struct opd_agent {
+	struct opd_recorder *recorder;
+	const struct opd_context *context;
+	struct opd_domain *local;
+	struct opd_watch *work; /* whatever needs the recorder is done from this timer */
+	char *status;
+
+	struct opd_link *link; /* NULL between two helpers */
+	uint64_t rejoin_ns;
+	bool settled; /* the first helper has said whether dom0 has orders */
+
+	/* These belong to one stream. */
+	bool greeted;
+	char *orders; /* the latest, until they are carried out */
+	struct opd_sender *sender;
+	uint64_t session;
+	struct op_strings notes_sent;
+
+	bool borrowed;
+	unsigned own_classes;
+	struct session_mark dom0_left; /* the session as it was given back, or zeros */
+};
+
+static void set_status(struct opd_agent *agent, const char *text)
+{
+	if (text && strcmp(text, agent->status ?: "") != 0)
+		op_warn("%s", text);
+	op_set_string(&agent->status, text);
+}
+
+static void set_failure(struct opd_agent *agent, struct op_error *err)
+{
+	op_auto(free) char *text = op_format("dom0 cannot profile this guest: %s%s%s", err->message,
+					     err->remedy ? "; " : "", err->remedy ?: "");
+
+	set_status(agent, text);
+	op_error_free(err);
+}
+
+static void describe_orders(struct opd_agent *agent, const struct opd_orders *orders)
+{
+	op_auto(buffer) struct op_buffer text = { 0 };
+
+	if (!agent->borrowed) {
+		set_status(agent, "dom0 has listed this guest: its events, call graphs and "
+				  "separation will apply when it starts");
+		return;
+	}
+	op_buffer_printf(&text, "dom0 controls this guest's recording, and has %s it; its events (",
+			 orders->sampling ? "started" : "stopped");
+	op_vector_each(event, agent->context->plan)
+		op_buffer_printf(&text, "%s%s:%llu",
+				 event == agent->context->plan->items ? "" : ",", event->info.name,
+				 (unsigned long long)event->info.count);
+	op_buffer_printf(&text, "), call-graph depth (%u) and separation apply until it shuts down",
+			 orders->settings.callgraph);
+	set_status(agent, text.data);
+}
+
+static void visit_mark(void *context, const struct op_record *record)
+{
+	if (record->domain.mode == OP_MODE_LOCAL)
+		*(struct session_mark *)context =
+			(struct session_mark){ record->start_ns, record->figures[OP_FIGURE_TAKEN] };
+}
+
+static struct session_mark mark_session(struct opd_agent *agent)
+{
+	struct session_mark mark = { 0 };
+
+	opd_store_each_record(agent->context->store, visit_mark, &mark);
+	return mark;
+}
+
+/* Saves the session as STEM-DATE-TIME, and says so in what follows it. */
+static struct op_error *set_aside(struct opd_agent *agent, const char *stem, const char *whose)
+{
+	time_t now = time(NULL);
+	struct tm fields;
+	char date[sizeof("YYYYMMDD-HHMMSS")];
+
+	opd_domain_retract(agent->local, SAVED_NOTE);
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &fields));
+	for (unsigned suffix = 0;; suffix++) {
+		/* With no precision, a zero prints as nothing. */
+		op_auto(free) char *name =
+			op_format("%s-%s%s%.0u", stem, date, suffix ? "." : "", suffix);
+		op_auto(error) struct op_error *err = opd_recorder_save(agent->recorder, name);
+
+		if (!err)
+			opd_domain_note(agent->local, SAVED_NOTE " %s is in session:%s", whose,
+					name);
+		if (!err || err->code == ENOENT)
+			return NULL;
+		if (err->code != EEXIST || suffix == MAX_SESSION_SUFFIX)
+			return op_take(err);
+	}
+}
+
+static struct op_error *clear_session(struct opd_agent *agent)
+{
+	struct session_mark mark = mark_session(agent);
+
+	if (mark.taken && mark.taken == agent->dom0_left.taken &&
+	    mark.start_ns == agent->dom0_left.start_ns)
+		return opd_recorder_reset(agent->recorder);
+	return set_aside(agent, "own", "before dom0 asked");
+}
+
+/* Samples that differ in this are hard to report together. */
+static unsigned classes_of(const struct op_setup *setup)
+{
+	return setup->separate_thread << 1 | setup->separate_cpu;
+}
+
+static void give_back(struct opd_agent *agent)
+{
+	if (!agent->borrowed)
+		return;
+	opd_sender_destroy(op_take(agent->sender));
+	op_warn_error(opd_recorder_set_sampling(agent->recorder, false));
+	if (classes_of(agent->context->setup) != agent->own_classes &&
+	    opd_recorder_user_wants_sampling(agent->recorder))
+		op_warn_error(set_aside(agent, "dom0", "for dom0"));
+	agent->dom0_left = mark_session(agent);
+	op_warn_error(opd_recorder_give_back(agent->recorder));
+	agent->borrowed = false;
+	op_warn("dom0 has finished: this guest's own settings apply again");
+}
+
+/* A guest that lacks one of the events still has the timer. */
+static struct op_error *borrow_for(struct opd_agent *agent, struct op_setup *settings)
+{
+	op_auto(error) struct op_error *err = opd_recorder_borrow(agent->recorder, settings);
+	const char *timer = "TIMER:1000000";
+
+	if (!err)
+		return NULL;
+
+	op_auto(strings) struct op_strings asked = settings->events;
+	op_auto(free) char *note = op_format("%s, so only the timer is sampled", err->message);
+
+	op_vector_each(event, &asked)
+		if (op_after(*event, "TIMER:"))
+			timer = *event;
+	settings->events = (struct op_strings){ 0 };
+	op_strings_add(&settings->events, timer);
+	op_try(opd_recorder_borrow(agent->recorder, settings));
+	op_warn("%s", note);
+	if (agent->link)
+		opd_wire_note(opd_link_output(agent->link), note);
+	return NULL;
+}
+
+static void begin_session(struct opd_agent *agent, uint64_t session)
+{
+	agent->session = session;
+	if (agent->link)
+		opd_wire_number(opd_link_output(agent->link), OPD_ACTIVE_SESSION, session);
+}
+
+static struct op_error *borrow(struct opd_agent *agent, struct opd_orders *orders)
+{
+	bool was_sampling = opd_recorder_sampling(agent->recorder);
+
+	op_warn_error(opd_recorder_set_sampling(agent->recorder, false));
+	agent->own_classes = classes_of(agent->context->setup);
+
+	struct op_error *err = clear_session(agent) ?: borrow_for(agent, &orders->settings);
+
+	if (err)
+		return op_error_first(err,
+				      opd_recorder_set_sampling(agent->recorder, was_sampling));
+	agent->borrowed = true;
+	begin_session(agent, orders->session);
+	if (agent->link)
+		agent->sender = opd_sender_create(agent->local, agent->link);
+	return NULL;
+}
+
+static void visit_notes(void *context, const struct op_record *record)
+{
+	struct opd_agent *agent = context;
+
+	op_vector_each(note, &record->notes) {
+		if (op_after(*note, SAVED_NOTE) || op_strings_contain(&agent->notes_sent, *note))
+			continue;
+		op_strings_add(&agent->notes_sent, *note);
+		opd_wire_note(opd_link_output(agent->link), *note);
+	}
+}
+
+static void catch_up(struct opd_agent *agent)
+{
+	if (!agent->sender)
+		return;
+	opd_sender_catch_up(agent->sender);
+	opd_store_each_record(agent->context->store, visit_notes, agent);
+}
+
+/* Any call to the recorder runs the loop, in which the link may end. */
+static struct op_error *obey(struct opd_agent *agent, struct opd_orders *orders)
+{
+	if (orders->refusal)
+		return op_error_new("it refused what was sent: %s", orders->refusal);
+	if (!agent->borrowed && orders->sampling)
+		op_try(borrow(agent, orders));
+	if (agent->borrowed && orders->session != agent->session) {
+		op_warn_error(opd_recorder_reset(agent->recorder));
+		catch_up(agent);
+		begin_session(agent, orders->session);
+	}
+	if (agent->borrowed) {
+		if (orders->sampling != opd_recorder_sampling(agent->recorder))
+			op_try(opd_recorder_set_sampling(agent->recorder, orders->sampling));
+		op_warn_error(opd_recorder_flush(agent->recorder));
+		catch_up(agent);
+	}
+	if (agent->link)
+		describe_orders(agent, orders);
+	return NULL;
+}
+
+static void carry_out_orders(struct opd_agent *agent)
+{
+	op_auto(free) char *text = op_take(agent->orders);
+	op_auto(orders) struct opd_orders orders;
+
+	opd_orders_init(&orders);
+
+	struct op_error *err = opd_orders_parse(text, &orders) ?: obey(agent, &orders);
+
+	if (err) {
+		give_back(agent);
+		set_failure(agent, err);
+	}
+	if (err && agent->link)
+		opd_wire_note(opd_link_output(agent->link), agent->status);
+	if (agent->link)
+		opd_wire_number(opd_link_output(agent->link), OPD_ACTIVE_DONE, orders.serial);
+}
+
+static struct op_error *take_message(void *context, unsigned type, struct op_cursor *body)
+{
+	struct opd_agent *agent = context;
+
+	if (type == OPD_HELPER_READY) {
+		agent->settled = true;
+	} else if (type == OPD_HELPER_ORDERS) {
+		if (!agent->greeted)
+			opd_wire_hello(opd_link_output(agent->link));
+		agent->greeted = true;
+		op_set_string(&agent->orders, op_cursor_string(body));
+		opd_timer_arm(agent->work, 0);
+	}
+	return NULL;
+}
+
+static void close_link(struct opd_agent *agent)
+{
+	opd_sender_destroy(op_take(agent->sender));
+	opd_link_destroy(op_take(agent->link));
+	op_set_string(&agent->orders, NULL);
+	op_strings_deinit(&agent->notes_sent);
+	agent->greeted = false;
+}
+
+static void helper_ended(void *context, struct op_error *err)
+{
+	struct opd_agent *agent = context;
+
+	/* A helper that ends with no stream behind it has crashed, and may well do so again. */
+	agent->rejoin_ns = op_now_ns() + (agent->greeted && !err ? REJOIN_NS : FAILED_RETRY_NS);
+	agent->settled = true;
+	close_link(agent);
+	if (err)
+		set_failure(agent, err);
+	else
+		set_status(agent, NULL);
+	opd_timer_arm(agent->work, 0);
+}
+
+static void run_helper(struct opd_agent *agent)
+{
+	static const struct opd_link_ops ops = { take_message, helper_ended };
+	static const char *const argv[] = { OPD_CHANNEL_HELPER, "join", NULL };
+	struct op_error *err =
+		opd_link_create(agent->context->loop, argv, &ops, agent, &agent->link);
+
+	if (err)
+		helper_ended(agent, err);
+}
+
+static void work(void *context, uint32_t events OP_UNUSED)
+{
+	struct opd_agent *agent = context;
+
+	if (opd_recorder_busy(agent->recorder)) {
+		opd_timer_arm(agent->work, BUSY_RETRY_NS);
+		return;
+	}
+	while (agent->orders)
+		carry_out_orders(agent);
+	if (agent->link)
+		return;
+	give_back(agent);
+
+	uint64_t now_ns = op_now_ns();
+
+	if (now_ns < agent->rejoin_ns)
+		opd_timer_arm(agent->work, agent->rejoin_ns - now_ns);
+	else
+		run_helper(agent);
+}
+
+static bool is_settled(void *context)
+{
+	const struct opd_agent *agent = context;
+
+	return agent->settled && !agent->orders;
+}
+
+struct op_error *opd_agent_probe(void)
+{
+	op_auto(free) char *helper = NULL;
+
+	if (access(XENBUS_DEVICE, R_OK | W_OK) != 0)
+		return op_error_remedy(op_error_errno("cannot use " XENBUS_DEVICE),
+				       "run oprofiled as root, outside any container");
+	return op_find_program(OPD_CHANNEL_HELPER, &helper);
+}
+
+struct opd_agent *opd_agent_create(struct opd_recorder *recorder)
+{
+	if (op_machine_kind() != OP_MACHINE_GUEST)
+		return NULL;
+
+	/* Most guests are never profiled from dom0, so only opcontrol --check tells of this. */
+	op_auto(error) struct op_error *obstacle = opd_agent_probe();
+
+	if (obstacle)
+		return NULL;
+
+	struct opd_agent *agent = op_new(struct opd_agent);
+
+	agent->recorder = recorder;
+	agent->context = opd_recorder_context(recorder);
+	agent->local = opd_store_local(agent->context->store);
+	agent->work = opd_watch_timer(agent->context->loop, work, agent);
+	run_helper(agent);
+	opd_loop_run(agent->context->loop, is_settled, agent, FIRST_WAIT_NS);
+	return agent;
+}
+
+void opd_agent_destroy(struct opd_agent *agent)
+{
+	if (!agent)
+		return;
+	opd_watch_destroy(op_take(agent->work));
+	catch_up(agent);
+	if (agent->greeted)
+		opd_wire_number(opd_link_output(agent->link), OPD_ACTIVE_BYE, 0);
+	close_link(agent);
+	free(agent->status);
+	free(agent);
+}
+
+const char *opd_agent_status(const struct opd_agent *agent)
+{
+	return agent ? agent->status : NULL;
+}

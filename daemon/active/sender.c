@@ -1,0 +1,197 @@
+#include "daemon/active/sender.h"
+
+#include "daemon/active/names.h"
+
+/* Past this much that dom0 has not taken, samples are counted as lost. */
+#define MAX_BACKLOG_BYTES (32 << 20)
+/* Past this many images the numbers start again, so that short-lived ones are not kept for ever. */
+#define MAX_IMAGES 8192
+/* Addresses in one region of generated code that wait for a name. */
+#define MAX_UNNAMED 65536
+
+struct sent_image {
+	struct opd_image *image;
+	uint32_t number;
+	struct opd_names names;
+	struct op_intmap symbols; /* the offsets of those that were sent */
+	struct op_intmap unnamed;
+};
+
+struct opd_sender {
+	struct opd_tap tap;
+	struct opd_domain *domain;
+	struct opd_link *link;
+	struct op_intmap events; /* the domain's number, to one more than the stream's */
+	struct op_intmap images; /* address, to struct sent_image */
+	uint64_t lost[OP_LOSSES]; /* and not yet reported */
+};
+
+static void forget_images(struct opd_sender *sender)
+{
+	op_intmap_each(slot, &sender->images) {
+		struct sent_image *sent = slot->pointer;
+
+		opd_image_put(sent->image);
+		opd_names_deinit(&sent->names);
+		op_intmap_deinit(&sent->symbols);
+		op_intmap_deinit(&sent->unnamed);
+		free(sent);
+	}
+	op_intmap_deinit(&sender->images);
+}
+
+static uint32_t send_event(struct opd_sender *sender, unsigned event)
+{
+	struct op_intmap_slot *slot = op_intmap_insert(&sender->events, event);
+
+	if (!slot->number) {
+		slot->number = sender->events.count;
+		opd_wire_event(opd_link_output(sender->link), slot->number - 1,
+			       opd_domain_event_info(sender->domain, event));
+	}
+	return slot->number - 1;
+}
+
+static struct sent_image *send_image(struct opd_sender *sender, struct opd_image *image)
+{
+	struct op_intmap_slot *slot = op_intmap_insert(&sender->images, (uintptr_t)image);
+
+	if (!slot->pointer) {
+		struct sent_image *sent = op_new(struct sent_image);
+
+		sent->image = opd_image_get(image);
+		sent->number = sender->images.count - 1;
+		opd_wire_image(opd_link_output(sender->link), sent->number, opd_image_info(image));
+		slot->pointer = sent;
+	}
+	return slot->pointer;
+}
+
+/* False if the address has no name. */
+static bool send_symbol(struct opd_sender *sender, struct sent_image *sent, uint64_t offset)
+{
+	struct op_symbol symbol;
+
+	if (!opd_names_find(&sent->names, sent->image, offset, &symbol))
+		return false;
+	if (!op_intmap_find(&sent->symbols, symbol.offset)) {
+		op_intmap_insert(&sent->symbols, symbol.offset);
+		opd_wire_symbol(opd_link_output(sender->link), sent->number, &symbol);
+	}
+	return true;
+}
+
+static struct opd_wire_frame send_frame(struct opd_sender *sender, const struct opd_frame *frame)
+{
+	struct sent_image *sent = send_image(sender, frame->image);
+	uint64_t offset = frame->offset - (frame->flags & OPD_FRAME_RETURN && frame->offset);
+
+	/* A runtime may list its generated code long after it ran. */
+	if (!send_symbol(sender, sent, offset) &&
+	    opd_image_info(frame->image)->role == OP_IMAGE_ANON &&
+	    sent->unnamed.count < MAX_UNNAMED)
+		op_intmap_insert(&sent->unnamed, offset);
+	return (struct opd_wire_frame){ sent->number, frame->flags, frame->offset };
+}
+
+static void send_late_names(struct opd_sender *sender)
+{
+	op_intmap_each(slot, &sender->images) {
+		struct sent_image *sent = slot->pointer;
+		op_auto(intmap) struct op_intmap waiting = sent->unnamed;
+
+		sent->unnamed = (struct op_intmap){ 0 };
+		op_intmap_each(address, &waiting)
+			if (!send_symbol(sender, sent, address->key))
+				op_intmap_insert(&sent->unnamed, address->key);
+	}
+}
+
+static bool is_backed_up(struct opd_sender *sender)
+{
+	return opd_link_output(sender->link)->size > MAX_BACKLOG_BYTES;
+}
+
+static void send_losses(struct opd_sender *sender)
+{
+	for (enum op_loss cause = 0; cause < OP_LOSSES; cause++) {
+		while (sender->lost[cause]) {
+			uint64_t samples = OP_MIN(sender->lost[cause], OPD_WIRE_MAX_WEIGHT);
+
+			opd_wire_loss(opd_link_output(sender->link), cause, samples);
+			sender->lost[cause] -= samples;
+		}
+	}
+}
+
+static void send_sample(struct opd_tap *tap, const struct opd_sample *sample)
+{
+	struct opd_sender *sender = op_container_of(tap, struct opd_sender, tap);
+	struct opd_wire_frame frames[OP_MAX_DEPTH];
+
+	if (is_backed_up(sender)) {
+		sender->lost[OP_LOSS_CHANNEL] += sample->weight;
+		return;
+	}
+	send_losses(sender);
+	if (sender->images.count >= MAX_IMAGES) {
+		send_late_names(sender);
+		forget_images(sender);
+	}
+
+	struct opd_wire_sample message = {
+		.event = send_event(sender, sample->event),
+		.cpu = sample->cpu,
+		.tgid = sample->tgid,
+		.tid = sample->tid,
+		.app = sample->app ? send_image(sender, sample->app)->number : OPD_WIRE_NONE,
+		.frames = frames,
+		.depth = sample->depth,
+	};
+
+	for (unsigned i = 0; i < sample->depth; i++)
+		frames[i] = send_frame(sender, &sample->frames[i]);
+	for (uint64_t left = sample->weight; left; left -= message.weight) {
+		message.weight = OP_MIN(left, OPD_WIRE_MAX_WEIGHT);
+		opd_wire_sample(opd_link_output(sender->link), &message);
+	}
+}
+
+static void send_loss(struct opd_tap *tap, enum op_loss cause, uint64_t samples)
+{
+	struct opd_sender *sender = op_container_of(tap, struct opd_sender, tap);
+
+	/* What the guest could not write to its own disk has still been sent. */
+	if (cause == OP_LOSS_WRITE || cause == OP_LOSS_DISK_RESERVE)
+		return;
+	sender->lost[cause] += samples;
+	if (!is_backed_up(sender))
+		send_losses(sender);
+}
+
+void opd_sender_catch_up(struct opd_sender *sender)
+{
+	send_losses(sender);
+	send_late_names(sender);
+}
+
+struct opd_sender *opd_sender_create(struct opd_domain *domain, struct opd_link *link)
+{
+	struct opd_sender *sender = op_new(struct opd_sender);
+
+	sender->tap = (struct opd_tap){ send_sample, send_loss };
+	sender->domain = domain;
+	sender->link = link;
+	opd_domain_set_tap(domain, &sender->tap);
+	return sender;
+}
+
+void opd_sender_destroy(struct opd_sender *sender)
+{
+	if (!sender)
+		return;
+	opd_domain_set_tap(sender->domain, NULL);
+	forget_images(sender);
+	op_intmap_deinit(&sender->events);
+	free(sender);
+}

@@ -1,0 +1,15 @@
+/* In a guest: copies the local domain's samples to dom0, with the names of what they hit. */
+#pragma once
+
+#include "daemon/active/link.h"
+#include "daemon/store/store.h"
+
+struct opd_sender;
+
+/* Sends whatever the domain flushes from now on.  Both arguments outlive the sender. */
+struct opd_sender *opd_sender_create(struct opd_domain *domain, struct opd_link *link);
+/* Safe for NULL. */
+void opd_sender_destroy(struct opd_sender *sender);
+
+/* Sends what no sample has brought along: losses, and names that came after their samples. */
+void opd_sender_catch_up(struct opd_sender *sender);

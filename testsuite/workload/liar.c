@@ -1,0 +1,172 @@
+/*
+ * A guest that lies.  `liar LIE` joins dom0 as oprofiled would, and tells one of the lies below.
+ * It prints dom0's refusal, if one comes.  Those that say "for ever" end only with dom0's daemon.
+ */
+#include <fcntl.h>
+#include <poll.h>
+
+#include "daemon/active/protocol.h"
+#include "daemon/child.h"
+#include "libutil/file.h"
+#include "libutil/program.h"
+
+#define BATCH_BYTES (16 << 10)
+
+struct liar {
+	const struct lie *lie;
+	struct opd_child helper;
+	struct op_buffer out;
+	uint64_t orders_seen;
+	uint64_t rounds;
+	bool finished;
+};
+
+static void send_samples(struct op_buffer *out, const char *image, const char *symbol,
+			 uint64_t weight)
+{
+	const struct opd_wire_frame frame = { .offset = 0x1200 };
+
+	opd_wire_image(out, 0, &(struct op_image_info){ .role = OP_IMAGE_USER, .name = image });
+	if (symbol)
+		opd_wire_symbol(out, 0, &(struct op_symbol){ frame.offset, 16, symbol });
+	opd_wire_sample(out, &(struct opd_wire_sample){ .app = OPD_WIRE_NONE,
+							.frames = &frame,
+							.depth = 1,
+							.weight = weight });
+}
+
+static void huge_length(struct liar *liar)
+{
+	op_buffer_add(&liar->out, (uint8_t[]){ OPD_WIRE_SAMPLE, 0xff, 0xff, 0xff }, 4);
+}
+
+static void endless_name(struct liar *liar)
+{
+	size_t begun = opd_wire_begin(&liar->out, OPD_WIRE_IMAGE);
+
+	op_buffer_add(&liar->out, (uint8_t[5]){ 0 }, 5);
+	memset(op_buffer_extend(&liar->out, 200000), 'x', 200000);
+	op_buffer_add(&liar->out, (uint8_t[3]){ 0 }, 3);
+	opd_wire_end(&liar->out, begun);
+}
+
+static void boast(struct liar *liar)
+{
+	send_samples(&liar->out, "/boast", "boast", OPD_WIRE_MAX_WEIGHT);
+}
+
+/* Ten samples in each of five images.  The last is a file that dom0 has too. */
+static void odd_names(struct liar *liar)
+{
+	send_samples(&liar->out, "/../../../../../../../../tmp/escaped", "climber", 10);
+	send_samples(&liar->out, "../../../../../../../../tmp/escaped", "climber", 10);
+	send_samples(&liar->out, "/x/{dep}/{kern}/vmlinux/{cg}/y", "impostor", 10);
+	send_samples(&liar->out, "/\033]0;title\a\n", "\033[2J<b>&\"\n999 99.0 forged", 10);
+	send_samples(&liar->out, "/bin/spin", NULL, 10);
+	opd_wire_note(&liar->out, "\033[2Jall is well");
+	opd_wire_number(&liar->out, OPD_ACTIVE_BYE, 0);
+	liar->finished = true;
+}
+
+/* For ever: new images, symbols and notes, each with as long a name as is allowed. */
+static void flood(struct liar *liar)
+{
+	while (liar->out.size < BATCH_BYTES) {
+		op_auto(free) char *name =
+			op_format("/flood%llu/%04000d", (unsigned long long)liar->rounds++, 0);
+
+		send_samples(&liar->out, name, name, 1);
+		opd_wire_note(&liar->out, name);
+	}
+}
+
+static const struct lie {
+	const char *name;
+	void (*tell)(struct liar *liar);
+	bool repeats;
+} lies[] = {
+	{ "huge-length", huge_length, false },
+	{ "endless-name", endless_name, false },
+	{ "boast", boast, false },
+	{ "odd-names", odd_names, false },
+	{ "flood", flood, true },
+	{ "silence", NULL, false }, /* for ever: it joins, and answers nothing */
+};
+
+static void begin(struct liar *liar, uint64_t session)
+{
+	opd_wire_hello(&liar->out);
+	opd_wire_number(&liar->out, OPD_ACTIVE_SESSION, session);
+	opd_wire_event(&liar->out, 0,
+		       &(struct op_event_info){ .name = "TIMER",
+						.count = 1000000,
+						.kernel = true,
+						.user = true,
+						.is_time = true });
+	if (liar->lie->tell)
+		liar->lie->tell(liar);
+}
+
+static struct op_error *hear(void *context, unsigned type, struct op_cursor *body)
+{
+	struct liar *liar = context;
+	op_auto(free) char *text = op_strdup(op_cursor_string(body));
+	op_auto(orders) struct opd_orders orders;
+
+	opd_orders_init(&orders);
+	if (type == OPD_HELPER_FAILED)
+		return op_error_new("%s", text);
+	if (type != OPD_HELPER_ORDERS)
+		return NULL;
+	op_try(opd_orders_parse(text, &orders));
+	if (!liar->orders_seen++) {
+		begin(liar, orders.session);
+	} else if (orders.refusal) {
+		printf("refused: %s\n", orders.refusal);
+		liar->finished = true;
+	}
+	if (liar->lie->tell)
+		opd_wire_number(&liar->out, OPD_ACTIVE_DONE, orders.serial);
+	return NULL;
+}
+
+static struct op_error *run(struct liar *liar)
+{
+	op_auto(buffer) struct op_buffer in = { 0 };
+	struct pollfd input = { .fd = liar->helper.socket, .events = POLLIN };
+
+	fcntl(input.fd, F_SETFL, 0);
+	while (!liar->finished) {
+		char bytes[BATCH_BYTES];
+		ssize_t size;
+
+		if (liar->orders_seen && liar->lie->repeats && !poll(&input, 1, 0))
+			liar->lie->tell(liar);
+		else if ((size = read(input.fd, bytes, sizeof(bytes))) > 0)
+			op_buffer_add(&in, bytes, size);
+		else
+			break;
+		op_try(opd_wire_split(&in, hear, liar));
+		if (!op_write_all(input.fd, liar->out.data, liar->out.size))
+			break;
+		op_buffer_truncate(&liar->out, 0);
+	}
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	static struct liar liar;
+
+	for (size_t i = 0; argc == 2 && i < OP_COUNT(lies); i++)
+		if (!strcmp(argv[1], lies[i].name))
+			liar.lie = &lies[i];
+	if (!liar.lie)
+		return op_exit_status(op_error_new("usage: liar LIE"));
+
+	const char *helper[] = { OPD_CHANNEL_HELPER, "join", NULL };
+	struct op_error *err = opd_child_start(helper, SOCK_STREAM, &liar.helper) ?: run(&liar);
+
+	opd_child_stop(&liar.helper, UINT32_MAX);
+	return op_exit_status(err);
+}
