@@ -73,10 +73,13 @@ static struct op_error *stand_in(struct planner *planner, struct op_event_choice
 	return NULL;
 }
 
-static void set_modes(struct op_planned_event *event)
+static void set_modes(struct op_planned_event *event, bool counting)
 {
+	/* A clock counts both modes whatever it is told, and this way any user may open it. */
+	bool kernel = event->info.kernel && !(counting && event->info.is_time);
+
 	op_vector_each(counter, &event->counters) {
-		counter->attr.exclude_kernel = !event->filter_modes && !event->info.kernel;
+		counter->attr.exclude_kernel = !event->filter_modes && !kernel;
 		counter->attr.exclude_hv = counter->attr.exclude_kernel;
 		counter->attr.exclude_user = !event->filter_modes && !event->info.user;
 	}
@@ -85,7 +88,7 @@ static void set_modes(struct op_planned_event *event)
 /* Opens each of the event's counters.  Returns 0 or the errno. */
 static int open_trials(struct planner *planner, struct op_planned_event *event)
 {
-	set_modes(event);
+	set_modes(event, planner->request->counting);
 	op_vector_each(counter, &event->counters) {
 		int fd = op_trial_open(counter, planner->cpu);
 		uint64_t count;
