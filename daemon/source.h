@@ -38,6 +38,8 @@ struct opd_source_ops {
 	void (*stop)(struct opd_source *source);
 	/* Returns once every sample taken so far is in the store, or names whoever is late. */
 	void (*drain)(struct opd_source *source);
+	/* Optional.  Called for the once-a-second flush in place of `drain`; it never waits. */
+	void (*tick)(struct opd_source *source);
 	/* Optional.  The session was reset or saved, just after a drain. */
 	void (*session_changed)(struct opd_source *source, bool reset);
 	/* Optional.  The setup's domain lists or images changed. */

@@ -82,7 +82,10 @@ const struct op_event_info *opd_domain_event_info(const struct opd_domain *domai
 /* The setup's separation and depth, which a guest's domain shares. */
 const struct op_setup *opd_domain_setup(const struct opd_domain *domain);
 
-/* Counts a sample as taken.  Nothing of `sample` is kept. */
+/*
+ * Counts a sample as taken; nothing of `sample` is kept.  A stack deeper than --callgraph is cut.
+ * One that starts with a return address is the tail of another's: only its arcs are counted.
+ */
 void opd_domain_add(struct opd_domain *domain, const struct opd_sample *sample);
 /* Counts samples as taken and lost. */
 void opd_domain_lose(struct opd_domain *domain, enum op_loss cause, uint64_t samples);

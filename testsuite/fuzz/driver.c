@@ -45,7 +45,7 @@ static void mutate(struct op_buffer *input, const struct op_buffer *other)
 		"4294967296",
 		"18446744073709551615",
 	};
-	size_t at = below(input->size), span = OP_MIN(1 + below(16), input->size - at);
+	size_t at = below(input->size), most = 1 + below(16), span = OP_MIN(most, input->size - at);
 	size_t from = below(other->size), length = below(OP_MIN(other->size - from, 64) + 1);
 	const char *word = words[below(OP_COUNT(words))];
 
