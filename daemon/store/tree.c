@@ -1,0 +1,82 @@
+#include "daemon/store/tree.h"
+
+#define IDENTITY_BYTES offsetof(struct op_stack_node, count)
+
+static uint32_t *probe(const struct opd_tree *tree, const struct op_stack_node *node)
+{
+	for (size_t i = op_hash(node, IDENTITY_BYTES);; i++) {
+		uint32_t *slot = &tree->slots[i & (tree->slot_count - 1)];
+
+		if (!*slot || !memcmp(&tree->nodes.items[*slot], node, IDENTITY_BYTES))
+			return slot;
+	}
+}
+
+static void make_room(struct opd_tree *tree)
+{
+	if (!tree->nodes.count)
+		op_vector_push(&tree->nodes, (struct op_stack_node){ .image = OP_NO_IMAGE });
+	if (tree->nodes.count * 2 < tree->slot_count)
+		return;
+	while (tree->nodes.count * 2 >= tree->slot_count)
+		tree->slot_count = tree->slot_count * 2 ?: 256;
+	free(tree->slots);
+	tree->slots = op_calloc(tree->slot_count, sizeof(*tree->slots));
+	for (size_t i = 1; i < tree->nodes.count; i++)
+		*probe(tree, &tree->nodes.items[i]) = i;
+	while (tree->changed.count <= tree->slot_count / OP_STACK_BLOCK)
+		op_vector_push(&tree->changed, false);
+}
+
+struct op_error *opd_tree_load(struct opd_tree *tree, int dir)
+{
+	op_try(op_stacks_read(dir, &tree->nodes));
+	tree->written = tree->nodes.count;
+	return NULL;
+}
+
+void opd_tree_deinit(struct opd_tree *tree)
+{
+	free(tree->nodes.items);
+	free(tree->slots);
+	free(tree->changed.items);
+	*tree = (struct opd_tree){ 0 };
+}
+
+uint32_t opd_tree_child(struct opd_tree *tree, uint32_t parent, enum op_stack_kind kind,
+			uint32_t image, uint64_t value, size_t limit)
+{
+	struct op_stack_node node = {
+		.parent = parent, .image = image, .kind = kind, .value = value
+	};
+
+	make_room(tree);
+
+	uint32_t *slot = probe(tree, &node);
+
+	if (!*slot && tree->nodes.count < limit) {
+		*slot = tree->nodes.count;
+		op_vector_push(&tree->nodes, node);
+	}
+	return *slot;
+}
+
+void opd_tree_count(struct opd_tree *tree, uint32_t node, uint64_t weight)
+{
+	tree->nodes.items[node].count += weight;
+	tree->changed.items[node / OP_STACK_BLOCK] = true;
+	tree->dirty = true;
+}
+
+struct op_error *opd_tree_write(struct opd_tree *tree, const struct opd_folder *folder)
+{
+	if (!tree->dirty)
+		return NULL;
+	op_try(op_stacks_write(folder->fd, &tree->nodes, tree->written, tree->changed.items));
+	opd_folder_changed(folder, OP_STACKS_FILE,
+			   (tree->nodes.count - tree->written) * sizeof(struct op_stack_node));
+	memset(tree->changed.items, 0, tree->changed.count * sizeof(bool));
+	tree->written = tree->nodes.count;
+	tree->dirty = false;
+	return NULL;
+}
