@@ -34,6 +34,8 @@ OP_MODULE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
 OP_HEADER([perfmon/pfmlib.h], [libpfm4-dev])
 OP_HEADER([libiberty/demangle.h], [libiberty-dev])
 OP_HEADER([bfd.h], [binutils-dev])
+AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [missing="$missing protobuf-c-compiler"])
 
 AC_ARG_WITH([xen], [AS_HELP_STRING([--without-xen], [build no Xen helpers])], [], [with_xen=auto])
 AS_IF([test "$with_xen" = auto],

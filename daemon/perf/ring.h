@@ -1,0 +1,35 @@
+/* The buffer through which the kernel delivers one perf_event's records. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "libutil/buffer.h"
+
+struct opd_ring {
+	struct perf_event_mmap_page *page;
+	const char *data;
+	size_t size; /* a power of two */
+	uint64_t head, tail;
+	struct op_buffer joined; /* a record that wraps round, in one piece */
+};
+
+/* False with errno set. */
+bool opd_ring_map(struct opd_ring *ring, int fd, size_t size);
+void opd_ring_unmap(struct opd_ring *ring);
+
+/* Takes in what the kernel has written so far. */
+void opd_ring_refill(struct opd_ring *ring);
+/* Gives the kernel back the room of the records that were passed.  Returns the room it had. */
+size_t opd_ring_release(struct opd_ring *ring);
+const struct perf_event_header *opd_ring_join(struct opd_ring *ring, size_t at, size_t size);
+
+/* The next record, or NULL. */
+static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *ring)
+{
+	size_t at = ring->tail & (ring->size - 1);
+	const struct perf_event_header *record = (const void *)(ring->data + at);
+
+	if (ring->tail == ring->head)
+		return NULL;
+	return at + record->size <= ring->size ? record : opd_ring_join(ring, at, record->size);
+}
