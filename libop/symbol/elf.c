@@ -57,6 +57,29 @@ static void read_segments(struct op_elf *elf)
 	}
 }
 
+/*
+ * A debug file has no code, so its sections' offsets are not those of the image.  A linker puts
+ * each segment at the first offset after the last that agrees with its address, within a page.
+ */
+static void restore_offsets(struct op_elf *elf)
+{
+	GElf_Phdr segment;
+	uint64_t offset = 0;
+
+	for (int i = 0; gelf_getphdr(elf->handle, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD || !segment.p_align)
+			continue;
+		offset += (segment.p_vaddr - offset) % segment.p_align;
+		op_vector_each(section, &elf->sections) {
+			uint64_t within = section->header.sh_addr - segment.p_vaddr;
+
+			if ((section->header.sh_flags & SHF_EXECINSTR) && within < segment.p_memsz)
+				section->header.sh_offset = offset + within;
+		}
+		offset += segment.p_memsz;
+	}
+}
+
 static struct op_error *adopt(Elf *handle, struct op_elf **ret)
 {
 	op_auto(elf) struct op_elf *elf = op_new(struct op_elf);
@@ -68,6 +91,8 @@ static struct op_error *adopt(Elf *handle, struct op_elf **ret)
 
 	const struct op_elf_section *text = op_elf_section(elf, ".text");
 
+	if (text && text->header.sh_type == SHT_NOBITS)
+		restore_offsets(elf);
 	if (text) {
 		elf->text_address = text->header.sh_addr;
 		elf->text_offset = text->header.sh_offset;
@@ -180,4 +205,16 @@ struct op_cursor op_elf_bytes(const struct op_elf *elf, const struct op_elf_sect
 		bytes.size = data->d_size;
 	}
 	return bytes;
+}
+
+bool op_elf_relocation(Elf_Data *table, int index, GElf_Rela *ret)
+{
+	GElf_Rel plain;
+
+	if (table && table->d_type == ELF_T_RELA)
+		return gelf_getrela(table, index, ret);
+	if (!gelf_getrel(table, index, &plain))
+		return false;
+	*ret = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
 }

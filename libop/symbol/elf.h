@@ -46,6 +46,9 @@ const struct op_elf_section *op_elf_code_at(const struct op_elf *elf, uint64_t o
 /* A section's bytes as the file has them, but uncompressed.  None for NULL or a damaged one. */
 struct op_cursor op_elf_bytes(const struct op_elf *elf, const struct op_elf_section *section);
 
+/* An entry of a table of relocations, with or without addends.  False past its end. */
+bool op_elf_relocation(Elf_Data *table, int index, GElf_Rela *ret);
+
 static inline unsigned op_elf_word_size(const struct op_elf *elf)
 {
 	return elf->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;

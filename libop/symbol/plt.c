@@ -88,18 +88,6 @@ static void find_entries(const struct op_elf *elf, const struct op_elf_section *
 	}
 }
 
-static bool relocation_at(Elf_Data *data, int index, GElf_Rela *ret)
-{
-	GElf_Rel plain;
-
-	if (data->d_type == ELF_T_RELA)
-		return gelf_getrela(data, index, ret);
-	if (!gelf_getrel(data, index, &plain))
-		return false;
-	*ret = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
-	return true;
-}
-
 static void name_entries(const struct op_elf *elf, const struct op_elf_section *section,
 			 const struct entries *entries, struct op_symtab *table)
 {
@@ -107,7 +95,7 @@ static void name_entries(const struct op_elf *elf, const struct op_elf_section *
 	Elf_Data *data = elf_getdata(section->handle, NULL);
 	GElf_Rela relocation;
 
-	for (int i = 0; data && relocation_at(data, i, &relocation); i++) {
+	for (int i = 0; op_elf_relocation(data, i, &relocation); i++) {
 		const struct op_intmap_slot *entry =
 			op_intmap_find(&entries->offsets, relocation.r_offset);
 		const char *target = NULL;

@@ -67,3 +67,17 @@ void op_sort_counts(struct op_count *items, size_t count)
 	if (from != items)
 		memcpy(items, from, count * sizeof(*items));
 }
+
+size_t op_merge_counts(struct op_count *items, size_t count)
+{
+	size_t kept = 0;
+
+	op_sort_counts(items, count);
+	for (size_t i = 0; i < count; i++) {
+		if (kept && items[kept - 1].key == items[i].key)
+			items[kept - 1].count += items[i].count;
+		else
+			items[kept++] = items[i];
+	}
+	return kept;
+}

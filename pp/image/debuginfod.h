@@ -1,0 +1,10 @@
+/* Files fetched by build id from the servers in $DEBUGINFOD_URLS. */
+#pragma once
+
+#include "libutil/error.h"
+
+/* Loads the client library, which is too large to load for every report. */
+struct op_error *pp_debuginfod_start(void);
+
+/* The path of the image or of its debug file in the client's cache, or NULL. */
+char *pp_debuginfod_fetch(const char *build_id, bool debug_file);

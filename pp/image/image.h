@@ -1,0 +1,70 @@
+/* A program, library, kernel or region that samples were taken in, and the files that describe it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "libop/session/images.h"
+#include "libop/symbol/functions.h"
+#include "libop/symbol/lines.h"
+#include "pp/base/arena.h"
+#include "pp/image/finder.h"
+
+/* An open object file. */
+struct pp_object {
+	char *path;
+	struct op_elf *elf;
+	uint64_t size, mtime;
+};
+
+/* What maps offsets to symbols.  See symbols.h. */
+struct pp_symbol_table {
+	struct op_functions functions;
+	bool complete; /* every function is there, so a gap holds none */
+	/* For each run of 1 << `shift` offsets from `base`, the last function at or before it. */
+	uint32_t *index;
+	uint64_t base, runs;
+	unsigned shift;
+	/* PLT entries are read when the first sample is found in one. */
+	struct op_symtab plt;
+	atomic_bool plt_read;
+	pthread_mutex_t plt_lock;
+	OP_VECTOR(struct pp_symbol *) made; /* by number */
+};
+
+struct pp_image {
+	const char *name; /* as recorded: "/" and its components, or the text of a region */
+	size_t number; /* its index in the selection */
+	/* The guest that it belongs to, in a report over several domains; else NULL. */
+	const struct pp_domain *guest;
+	/* What the session knows of it.  NULL in a session that OProfile wrote. */
+	const struct op_image_info *info;
+	/* The kept symbols of each boot that it was seen in. */
+	OP_VECTOR(const struct op_symtab *) kept;
+	bool fileless; /* a region, or a name such as domain2-apps: no file is looked for */
+	bool jit; /* a .jo file, whose symbols go by address */
+	uint64_t recorded_mtime; /* or 0 */
+
+	bool located, ambiguous, loaded;
+	bool wanted; /* pp_images_load() is to load it */
+	char *path; /* where it was found, or NULL */
+	struct pp_object file, debug;
+	struct op_error *problem; /* why it has no symbols, or may have wrong ones */
+	struct pp_symbol_table table;
+	struct op_lines lines;
+	struct pp_arena arena; /* for the thread that is working on this image */
+};
+
+/* Sets `path`, once.  An image with a build id is found only if the file's is the same. */
+void pp_image_locate(struct pp_image *image, struct pp_finder *finder);
+/* Opens `file` and, if that has no debug data, `debug`, as far as they exist. */
+void pp_image_open(struct pp_image *image, struct pp_finder *finder);
+void pp_image_deinit(struct pp_image *image);
+
+/* The name in a symbol report.  For OProfile's sessions that is where it was found. */
+const char *pp_image_shown(const struct pp_image *image);
+
+/* The name of its separate debug file, as the image gives it, or NULL. */
+const char *pp_image_debug_link(const struct pp_image *image, uint32_t *crc);
+/* The file that has its line tables, or NULL. */
+const struct op_elf *pp_image_dwarf(const struct pp_image *image);

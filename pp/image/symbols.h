@@ -1,0 +1,55 @@
+/*
+ * From offsets to symbols.  An image's symbols have numbers; number 0 stands for whatever lies in
+ * no other, and is named after the image.
+ */
+#pragma once
+
+#include "pp/image/image.h"
+
+#define PP_NO_SYMBOL 0
+
+struct pp_location {
+	const char *file; /* NULL if it is not known */
+	uint32_t line;
+};
+
+struct pp_symbol {
+	struct pp_image *image;
+	const char *name; /* mangled */
+	const char *shown; /* set by pp_symbol_demangle() */
+	const char *unit; /* the source file that the symbol table gives, or NULL */
+	uint64_t offset, size, address;
+	struct pp_location location; /* set by pp_profile_locate() */
+	uint32_t mark; /* zero at first, for the use of one format */
+	uint32_t number;
+};
+
+/* Opens its files and reads its symbols, once. */
+void pp_image_load(struct pp_image *image, struct pp_finder *finder);
+
+/*
+ * What to add to a key of a sample file, or to a value in `stacks`, to get an offset.  The last
+ * two arguments come from the sample file's header, and matter only if `info` is NULL.
+ */
+uint64_t pp_image_bias(const struct pp_image *image, bool is_kernel, uint64_t anon_start);
+
+/* The number of the symbol at an offset.  Several threads may call this at once. */
+uint32_t pp_image_find(struct pp_image *image, uint64_t offset);
+/* The same object each time.  For one thread at a time in each image. */
+struct pp_symbol *pp_image_symbol(struct pp_image *image, uint32_t number);
+
+static inline uint64_t pp_symbol_address_of(const struct pp_symbol *symbol, uint64_t offset)
+{
+	return symbol->address + (offset - symbol->offset);
+}
+
+/* Sets `shown`, once, and returns it.  It is printable.  The image's arena holds it. */
+const char *pp_symbol_demangle(struct pp_symbol *symbol, enum pp_demangle style);
+/* The symbol's machine code, or none if the file does not have it all. */
+struct op_cursor pp_symbol_code(const struct pp_symbol *symbol);
+
+/* The address that line tables and objdump know an offset by.  False if the file has no such code.
+ */
+bool pp_symbol_file_address(const struct pp_symbol *symbol, uint64_t offset, uint64_t *ret);
+/* The source line at an offset, whose file address was given to op_lines_read(). */
+struct pp_location pp_symbol_locate(const struct pp_symbol *symbol, uint64_t offset);

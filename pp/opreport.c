@@ -1,0 +1,200 @@
+/* opreport: samples by application, image, symbol, address, caller or domain. */
+#include "libutil/program.h"
+#include "pp/format/format.h"
+#include "pp/profile/difference.h"
+#include "pp/profile/graph.h"
+#include "pp/profile/order.h"
+
+struct report {
+	struct pp_options options;
+	struct pp_style style;
+	struct pp_order order;
+	struct op_strings sort_words;
+	const char *output_file;
+	bool symbols, xml, domains;
+
+	/* A difference has two of each. */
+	size_t sides;
+	struct op_strings words[2];
+	struct pp_selection *selections[2];
+	struct pp_profile profiles[2];
+};
+
+static void report_deinit(struct report *report)
+{
+	for (size_t i = 0; i < OP_COUNT(report->words); i++) {
+		pp_profile_deinit(&report->profiles[i]);
+		op_cleanup_selection(&report->selections[i]);
+		op_strings_deinit(&report->words[i]);
+	}
+	op_strings_deinit(&report->sort_words);
+	pp_options_deinit(&report->options);
+}
+#define op_cleanup_report report_deinit
+
+static struct op_error *check_options(const struct report *report)
+{
+	const struct pp_options *options = &report->options;
+	const struct pp_style *style = &report->style;
+	bool difference = report->sides == 2;
+	const struct {
+		bool broken;
+		const char *rule;
+	} rules[] = {
+		{ style->details && style->call_graph, "--details does not go with --callgraph" },
+		{ difference && (style->details || style->call_graph || report->xml),
+		  "a difference does not go with --details, --callgraph or --xml" },
+		{ report->domains && (report->symbols || report->xml || difference),
+		  "--domains is a report of its own: it has no symbols, XML or difference" },
+		{ difference && !report->symbols, "a difference needs --symbols" },
+		{ !report->symbols && (style->addresses || style->locations || style->accumulated),
+		  "--show-address, --debug-info and --accumulated need --symbols" },
+		{ !report->symbols &&
+			  (options->include_symbols.count || options->exclude_symbols.count),
+		  "--include-symbols and --exclude-symbols need --symbols" },
+		{ !report->symbols && !report->xml && pp_order_has(&report->order, PP_BY_ADDRESS),
+		  "--sort=vma needs --symbols" },
+		{ report->xml && (style->accumulated || style->global_percent),
+		  "--xml does not go with --accumulated or --global-percent" },
+		{ style->global_percent && report->symbols && !style->details && !style->call_graph,
+		  "--global-percent goes with the summary, --details or --callgraph" },
+	};
+
+	for (size_t i = 0; i < OP_COUNT(rules); i++) {
+		if (rules[i].broken)
+			return pp_usage_error("%s", rules[i].rule);
+	}
+	return NULL;
+}
+
+static struct op_error *parse_command(int argc, char **argv, struct report *report)
+{
+	struct pp_style *style = &report->style;
+	const struct pp_option own[] = {
+		{ "symbols", 'l', NULL, "list symbols, not just images", .flag = &report->symbols },
+		{ "details", 'd', NULL, "list each symbol's addresses", .flag = &style->details },
+		{ "callgraph", 'c', NULL, "list each symbol's callers and callees",
+		  .flag = &style->call_graph },
+		{ "domains", 0, NULL, "list the Xen domains", .flag = &report->domains },
+		{ "xml", 'X', NULL, "write XML", .flag = &report->xml },
+		{ "output-file", 'o', "FILE", "write the report there",
+		  .text = &report->output_file },
+		{ "debug-info", 'g', NULL, "show source files and lines",
+		  .flag = &style->locations },
+		{ "show-address", 'w', NULL, "show each symbol's address",
+		  .flag = &style->addresses },
+		{ "accumulated", 'a', NULL, "show running sums", .flag = &style->accumulated },
+		{ "global-percent", '%', NULL, "make inner lines shares of the whole",
+		  .flag = &style->global_percent },
+		{ "long-filenames", 'f', NULL, "show whole paths", .flag = &style->long_names },
+		{ "no-header", 'n', NULL, "leave out the heading and the titles",
+		  .flag = &style->no_header },
+		{ "sort", 's', "LIST", "sort by sample, image, app-name, symbol, debug or vma",
+		  .list = &report->sort_words },
+		{ "reverse-sort", 'r', NULL, "reverse the order", .flag = &style->reverse },
+		{ 0 }
+	};
+
+	op_try(pp_options_parse(argc, argv, "[OPTION...] [SPECIFICATION...]",
+				PP_SESSION_OPTIONS | PP_THRESHOLD_OPTION | PP_DEPENDENT_OPTION |
+					PP_SYMBOL_OPTIONS,
+				own, &report->options));
+	op_try(pp_order_parse(&report->sort_words, &report->order));
+	op_try(pp_spec_sides(&report->options.words, report->words, &report->sides));
+	report->symbols |= style->details || style->call_graph;
+	style->addresses |= style->details;
+	op_try(check_options(report));
+	if (report->xml && report->order.count)
+		op_warn("--sort has no effect on XML");
+	if (report->xml)
+		report->order =
+			(struct pp_order){ { PP_BY_APP, PP_BY_IMAGE }, 2, .namesakes_apart = true };
+	report->order.reverse = style->reverse;
+	report->order.long_names = style->long_names;
+	return NULL;
+}
+
+static struct op_error *prepare_symbols(struct report *report)
+{
+	const struct pp_style *style = &report->style;
+	const struct pp_profile_request request = { .layout = report->xml ? PP_LAYOUT_XML :
+									    PP_LAYOUT_TEXT,
+						    .arcs = style->call_graph,
+						    .details = style->details };
+	struct pp_profile *profile = &report->profiles[report->sides - 1];
+	enum pp_description what = PP_DESCRIBE_NAMES;
+
+	if (style->locations)
+		what = style->details ? PP_DESCRIBE_DETAILS : PP_DESCRIBE_LOCATIONS;
+	for (size_t i = 0; i < report->sides; i++)
+		op_try(pp_profile_build(report->selections[i], &request, &report->profiles[i]));
+	if (report->sides == 2) {
+		op_try(pp_classes_compare(&report->profiles[0].classes, &profile->classes));
+		pp_difference_pair(&report->profiles[0], profile);
+	} else if (!style->call_graph) {
+		pp_profile_apply_threshold(profile);
+	}
+	if (style->call_graph)
+		pp_graph_build(profile, what);
+	else
+		pp_rows_describe(&profile->rows, what, report->options.demangle);
+	pp_rows_sort(&profile->rows, &report->order);
+	return NULL;
+}
+
+static struct op_error *prepare(struct report *report)
+{
+	for (size_t i = 0; i < report->sides; i++)
+		op_try(pp_selection_open(&report->options, &report->words[i],
+					 &report->selections[i]));
+
+	struct pp_selection *selection = report->selections[0];
+
+	if (report->symbols || report->xml)
+		return prepare_symbols(report);
+	if (!report->domains) {
+		op_try(pp_selection_load(selection, false, PP_READ_TOTALS));
+		return pp_classes_form(selection, PP_LAYOUT_TEXT, &report->profiles[0].classes);
+	}
+
+	/* Domains without samples still have their rows. */
+	struct op_error *err = pp_selection_load(selection, false, PP_READ_TOTALS);
+
+	if (selection->domains.items[0]->record && !selection->files_denied &&
+	    !selection->files.count)
+		op_error_free(op_take(err));
+	return err;
+}
+
+static void print(struct pp_output *out, const struct report *report)
+{
+	const struct pp_profile *first = &report->profiles[0];
+
+	if (report->domains)
+		pp_print_domains(out, report->selections[0], &report->style);
+	else if (report->xml)
+		pp_print_xml(out, first, &report->style);
+	else if (report->sides == 2)
+		pp_print_symbols(out, &report->profiles[1], first, &report->style);
+	else if (report->symbols)
+		pp_print_symbols(out, first, NULL, &report->style);
+	else
+		pp_print_summary(out, report->selections[0], &first->classes, &report->style);
+}
+
+static struct op_error *opreport(int argc, char **argv)
+{
+	op_auto(report) struct report report = { 0 };
+	struct pp_output *out;
+
+	op_try(parse_command(argc, argv, &report));
+	op_try(prepare(&report));
+	op_try(pp_output_open(report.output_file, &out));
+	print(out, &report);
+	return pp_output_close(out);
+}
+
+int main(int argc, char **argv)
+{
+	return pp_main(opreport, argc, argv);
+}

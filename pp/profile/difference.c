@@ -1,0 +1,100 @@
+#include "pp/profile/difference.h"
+
+#include <math.h>
+
+#include "libutil/text.h"
+#include "pp/base/number.h"
+#include "pp/select/images.h"
+
+/* The rows of the first side that share a name, by address. */
+struct namesakes {
+	struct pp_rows rows;
+	size_t paired;
+};
+
+/* Kernels, Xen and modules pair by what they are, since their paths hold a version. */
+static void add_image_key(struct op_buffer *key, const struct pp_image *image, bool one_domain)
+{
+	const struct op_image_info *info = image->info;
+	const char *name = info ? info->name : image->name;
+
+	if (info && info->role == OP_IMAGE_KERNEL)
+		name = "\nkernel";
+	else if (info && info->role == OP_IMAGE_XEN)
+		name = "\nxen";
+	else if (info && info->role == OP_IMAGE_MODULE)
+		name = op_basename(name);
+	else if (!one_domain || !pp_xenoprof_domain(image, &name))
+		name = info ? info->name : image->name;
+	/* A label's own name says whose it is, unless it is that of Xen's work. */
+	if (image->guest)
+		op_buffer_printf(key, "%u ", image->guest->id);
+	op_buffer_add(key, name + (*name == '/'), strlen(name + (*name == '/')) + 1);
+}
+
+static void make_key(struct op_buffer *key, const struct pp_profile *profile,
+		     const struct pp_row *row)
+{
+	bool one_domain = profile->selection->spec.lists[PP_TAG_DOMAIN].count == 1;
+
+	op_buffer_truncate(key, 0);
+	add_image_key(key, row->app, one_domain);
+	add_image_key(key, row->symbol->image, one_domain);
+	if (row->symbol->number != PP_NO_SYMBOL)
+		op_buffer_puts(key, row->symbol->name);
+}
+
+double pp_difference_of(const struct pp_row *row, size_t column, const uint64_t *old_totals,
+			const uint64_t *new_totals)
+{
+	uint64_t old_count = row->before ? pp_count(row->before->counts, column) : 0;
+	uint64_t new_count = pp_row_is_gone(row) ? 0 : pp_count(row->counts, column);
+	double old_share = pp_fraction(old_count, old_totals[column]);
+	double new_share = pp_fraction(new_count, new_totals[column]);
+
+	if (!row->before || (!old_count && new_count))
+		return new_count ? INFINITY : 0;
+	if (pp_row_is_gone(row))
+		return old_count ? -INFINITY : 0;
+	return old_count ? (new_share - old_share) / old_share * 100 : 0;
+}
+
+void pp_difference_pair(const struct pp_profile *first, struct pp_profile *second)
+{
+	double threshold = second->selection->options->threshold;
+	op_auto(keymap) struct op_keymap names = { 0 };
+	op_auto(buffer) struct op_buffer key = { 0 };
+	size_t kept = 0;
+
+	op_vector_each(row, &first->rows) {
+		make_key(&key, first, *row);
+
+		struct op_keymap_entry *entry = op_keymap_insert(&names, key.data, key.size);
+
+		entry->pointer = entry->pointer ?: pp_arena_new(&second->arena, struct namesakes);
+		op_vector_push(&((struct namesakes *)entry->pointer)->rows, *row);
+	}
+	op_vector_each(row, &second->rows) {
+		make_key(&key, second, *row);
+
+		const struct op_keymap_entry *entry = op_keymap_find(&names, key.data, key.size);
+		struct namesakes *old = entry ? entry->pointer : NULL;
+
+		if (old && old->paired < old->rows.count)
+			(*row)->before = old->rows.items[old->paired++];
+	}
+	op_keymap_each(entry, &names) {
+		struct namesakes *old = entry->pointer;
+
+		for (size_t i = old->paired; i < old->rows.count; i++) {
+			old->rows.items[i]->before = old->rows.items[i];
+			op_vector_push(&second->rows, old->rows.items[i]);
+		}
+		op_vector_deinit(&old->rows);
+	}
+	op_vector_each(row, &second->rows) {
+		if (fabs(pp_difference_of(*row, 0, first->totals, second->totals)) >= threshold)
+			second->rows.items[kept++] = *row;
+	}
+	second->rows.count = kept;
+}

@@ -1,0 +1,107 @@
+/* Samples by symbol: a row for each application and symbol, with a count in each class. */
+#pragma once
+
+#include "pp/image/symbols.h"
+#include "pp/profile/classes.h"
+
+/* The counts that are not zero, with the class's index as the key, ascending. */
+struct pp_counts {
+	const struct op_count *items;
+	size_t count;
+};
+
+struct pp_detail {
+	uint64_t offset;
+	struct pp_counts counts;
+};
+
+struct pp_arc {
+	struct pp_row *row; /* the other end */
+	struct pp_counts counts;
+	bool self; /* a symbol's own samples, among its callees */
+};
+
+struct pp_arcs {
+	struct pp_arc *items;
+	size_t count;
+};
+
+struct pp_row {
+	struct pp_image *app;
+	struct pp_symbol *symbol;
+	struct pp_counts counts;
+	union {
+		struct {
+			struct pp_detail *items; /* by offset */
+			size_t count;
+		} details;
+		struct pp_calls *calls; /* in a call graph */
+		const struct pp_row *before; /* in a difference: the first side's, or NULL */
+	};
+};
+
+struct pp_rows {
+	struct pp_row **items;
+	size_t count;
+	size_t capacity;
+};
+
+/* The sample files of one image, by application and then by class. */
+struct pp_image_files {
+	struct pp_image *image;
+	const struct pp_file **items;
+	size_t count;
+	struct pp_rows rows;
+};
+
+struct pp_profile {
+	struct pp_selection *selection;
+	struct pp_classes classes;
+	uint64_t *totals; /* for each class */
+	struct pp_rows rows;
+	bool for_call_graph;
+	OP_VECTOR(struct pp_image_files) images;
+	struct pp_arena arena;
+};
+
+struct pp_profile_request {
+	enum pp_layout layout;
+	bool arcs; /* read call-graph files too */
+	bool details; /* keep the counts of each address */
+};
+
+/* Reads the selection's samples, and makes the rows.  Deinit the profile either way. */
+struct op_error *pp_profile_build(struct pp_selection *selection,
+				  const struct pp_profile_request *request,
+				  struct pp_profile *profile);
+void pp_profile_deinit(struct pp_profile *profile);
+#define op_cleanup_profile pp_profile_deinit
+
+/* Drops the rows that reach --threshold in no class. */
+void pp_profile_apply_threshold(struct pp_profile *profile);
+/* Whether --include-symbols and --exclude-symbols let a symbol's samples count. */
+bool pp_profile_admits(const struct pp_profile *profile, struct pp_symbol *symbol);
+
+static inline uint64_t pp_count(struct pp_counts counts, size_t column)
+{
+	op_vector_each(cell, &counts) {
+		if (cell->key >= column)
+			return cell->key == column ? cell->count : 0;
+	}
+	return 0;
+}
+
+static inline void pp_counts_add_to(struct pp_counts counts, uint64_t *sums)
+{
+	op_vector_each(cell, &counts)
+		sums[cell->key] += cell->count;
+}
+
+/* Whether `count` is at least `threshold` percent of `total`. */
+bool pp_reaches(uint64_t count, uint64_t total, double threshold);
+
+/*
+ * Takes the first run of merged counts whose keys agree above their low `bits`, which hold a
+ * class, and leaves only the class in those keys.
+ */
+struct pp_counts pp_counts_take(struct op_count **next, const struct op_count *end, unsigned bits);
