@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "daemon/child.h"
 #include "libutil/clock.h"
 
 #define READ_BYTES (256 << 10)
@@ -81,4 +80,16 @@ void opd_link_send(struct opd_link *link, const void *bytes, size_t size)
 	op_buffer_add(&link->output, bytes, size);
 	if (!was_stalled)
 		flush(link);
+}
+
+struct op_buffer *opd_link_output(struct opd_link *link)
+{
+	if (!link->output.size)
+		opd_watch_events(link->watch, EPOLLIN | EPOLLOUT);
+	return &link->output;
+}
+
+const struct opd_child *opd_link_child(const struct opd_link *link)
+{
+	return &link->child;
 }
