@@ -194,12 +194,20 @@ static void stop(struct opd_source *source)
 	passive->sampling = false;
 }
 
+static void tick(struct opd_source *source)
+{
+	struct passive *passive = passive_of(source);
+
+	measure_service(passive, false, true);
+	opd_roster_tick(passive->roster);
+}
+
 static void drain(struct opd_source *source)
 {
 	struct passive *passive = passive_of(source);
 
 	if (passive->sampling)
-		measure_service(passive, false, true);
+		measure_service(passive, true, true);
 	opd_roster_drain(passive->roster);
 }
 
@@ -228,6 +236,7 @@ const struct opd_source_ops opd_passive_source = {
 	.start = start,
 	.stop = stop,
 	.drain = drain,
+	.tick = tick,
 	.session_changed = session_changed,
 	.domains_changed = domains_changed,
 	.check = opd_xen_check,

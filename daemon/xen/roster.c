@@ -7,9 +7,9 @@
 
 #define ANSWER_NS (30 * OP_SECOND)
 #define RESTART_NS OP_SECOND
-/* A placer that is still reading a guest's symbols is waited for only when sampling has ended. */
-#define PLACING_NS (100 * OP_MILLISECOND)
-#define LAST_PLACING_NS (30 * OP_SECOND)
+#define TICK_ANSWER_NS (100 * OP_MILLISECOND)
+/* A placer may be reading a guest's symbols. */
+#define PLACING_NS (30 * OP_SECOND)
 
 struct opd_roster {
 	const struct opd_context *context;
@@ -23,10 +23,6 @@ struct opd_roster {
 	struct op_intmap known; /* the ids that existed at the last update */
 	struct op_keymap sampled; /* UUIDs */
 };
-
-#define each_member(member, roster)               \
-	op_intmap_each(slot_, &(roster)->members) \
-		for (struct opd_member *member = slot_->pointer; member; member = NULL)
 
 static void order(struct opd_roster *roster, const struct opd_order *order)
 {
@@ -64,8 +60,8 @@ void opd_roster_update(struct opd_roster *roster)
 {
 	struct op_intmap known = { 0 };
 
-	each_member(member, roster)
-	{
+	op_intmap_each(slot, &roster->members) {
+		struct opd_member *member = slot->pointer;
 		const struct op_domain_identity *identity = &member->guest.identity;
 
 		if (!identity->id || member->leaving)
@@ -150,7 +146,8 @@ static void receive(void *context, struct op_buffer *input)
 static void dismiss_all(struct opd_roster *roster)
 {
 	opd_link_close(op_take(roster->sampler));
-	each_member(member, roster) opd_member_destroy(member);
+	op_intmap_each(slot, &roster->members)
+		opd_member_destroy(slot->pointer);
 	op_intmap_deinit(&roster->members);
 	roster->members = (struct op_intmap){ 0 };
 	roster->unanswered = 0;
@@ -265,27 +262,41 @@ static bool is_placed(void *context)
 	return true;
 }
 
+static bool account(struct opd_roster *roster, uint64_t timeout_ns)
+{
+	order(roster, &(struct opd_order){ .kind = OPD_ORDER_ACCOUNT });
+	return opd_loop_run(roster->context->loop, is_answered, roster, timeout_ns);
+}
+
+void opd_roster_tick(struct opd_roster *roster)
+{
+	if (is_answered(roster))
+		account(roster, TICK_ANSWER_NS);
+}
+
 void opd_roster_drain(struct opd_roster *roster)
 {
-	struct opd_loop *loop = roster->context->loop;
-
-	order(roster, &(struct opd_order){ .kind = OPD_ORDER_ACCOUNT });
-	if (!opd_loop_run(loop, is_answered, roster, ANSWER_NS))
+	if (!account(roster, ANSWER_NS))
 		op_warn("%s does not answer: the guests' latest samples are missing", OPD_SAMPLER);
-	if (roster->sampling) {
-		opd_loop_run(loop, is_placed, roster, PLACING_NS);
-		return;
+	if (!roster->sampling) {
+		op_intmap_each(slot, &roster->members)
+			opd_member_close_ledgers(slot->pointer);
 	}
-	each_member(member, roster) opd_member_close_ledgers(member);
-	opd_loop_run(loop, is_placed, roster, LAST_PLACING_NS);
-	each_member(member, roster) if (member->placer) opd_placer_settle(member->placer);
+	opd_loop_run(roster->context->loop, is_placed, roster, PLACING_NS);
+	op_intmap_each(slot, &roster->members) {
+		struct opd_member *member = slot->pointer;
+
+		if (member->placer)
+			opd_placer_settle(member->placer);
+	}
 }
 
 void opd_roster_new_session(struct opd_roster *roster, bool reset)
 {
 	op_keymap_clear(&roster->sampled);
-	each_member(member, roster)
-	{
+	op_intmap_each(slot, &roster->members) {
+		struct opd_member *member = slot->pointer;
+
 		opd_member_new_session(member, reset);
 		remember_sampled(roster, member);
 	}

@@ -15,7 +15,9 @@ void opd_roster_start(struct opd_roster *roster);
 void opd_roster_stop(struct opd_roster *roster);
 /* Call this when the guests, or the setup's lists, have changed. */
 void opd_roster_update(struct opd_roster *roster);
-/* Runs the loop until every guest's CPU time so far is in the store. */
+/* Has the guests' CPU time so far shared out among their looks. */
+void opd_roster_tick(struct opd_roster *roster);
+/* The same, and runs the loop until those samples are in the store. */
 void opd_roster_drain(struct opd_roster *roster);
 void opd_roster_new_session(struct opd_roster *roster, bool reset);
 
