@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "daemon/active/protocol.h"
 #include "daemon/active/sender.h"
 #include "libop/xen/guests.h"
 #include "libutil/clock.h"
@@ -13,6 +14,7 @@
 #include "libutil/text.h"
 
 #define FIRST_WAIT_NS (3 * OP_SECOND)
+#define LAST_WAIT_NS (3 * OP_SECOND)
 #define BUSY_RETRY_NS (10 * OP_MILLISECOND)
 #define REJOIN_NS (100 * OP_MILLISECOND)
 #define FAILED_RETRY_NS (10 * OP_SECOND)
@@ -35,6 +37,7 @@ struct opd_agent {
 
 	struct opd_link *link; /* NULL between two helpers */
 	uint64_t rejoin_ns;
+	bool leaving;
 	bool settled; /* the first helper has said whether dom0 has orders */
 
 	/* These belong to one stream. */
@@ -272,6 +275,8 @@ static struct op_error *take_message(void *context, unsigned type, struct op_cur
 {
 	struct opd_agent *agent = context;
 
+	if (type == OPD_HELPER_FAILED)
+		return opd_helper_failure(body);
 	if (type == OPD_HELPER_READY) {
 		agent->settled = true;
 	} else if (type == OPD_HELPER_ORDERS) {
@@ -284,45 +289,54 @@ static struct op_error *take_message(void *context, unsigned type, struct op_cur
 	return NULL;
 }
 
+static void receive(void *context, struct op_buffer *input)
+{
+	struct op_error *err = opd_wire_split(input, take_message, context);
+
+	if (err)
+		set_failure(context, err);
+}
+
 static void close_link(struct opd_agent *agent)
 {
 	opd_sender_destroy(op_take(agent->sender));
-	opd_link_destroy(op_take(agent->link));
+	opd_link_close(op_take(agent->link));
 	op_set_string(&agent->orders, NULL);
 	op_strings_deinit(&agent->notes_sent);
 	agent->greeted = false;
 }
 
-static void helper_ended(void *context, struct op_error *err)
+static void helper_ended(void *context)
 {
 	struct opd_agent *agent = context;
 
-	/* A helper that ends with no stream behind it has crashed, and may well do so again. */
-	agent->rejoin_ns = op_now_ns() + (agent->greeted && !err ? REJOIN_NS : FAILED_RETRY_NS);
+	/* A helper that ends with no stream behind it has failed, and may well do so again. */
+	agent->rejoin_ns = op_now_ns() + (agent->greeted ? REJOIN_NS : FAILED_RETRY_NS);
 	agent->settled = true;
-	close_link(agent);
-	if (err)
-		set_failure(agent, err);
-	else
+	if (agent->greeted)
 		set_status(agent, NULL);
+	close_link(agent);
 	opd_timer_arm(agent->work, 0);
 }
 
 static void run_helper(struct opd_agent *agent)
 {
-	static const struct opd_link_ops ops = { take_message, helper_ended };
+	static const struct opd_link_ops ops = { receive, helper_ended };
 	static const char *const argv[] = { OPD_CHANNEL_HELPER, "join", NULL };
-	struct op_error *err =
-		opd_link_create(agent->context->loop, argv, &ops, agent, &agent->link);
+	struct op_error *err = opd_link_open(agent->context->loop, argv, &ops, agent, &agent->link);
 
-	if (err)
-		helper_ended(agent, err);
+	if (err) {
+		set_failure(agent, err);
+		helper_ended(agent);
+	}
 }
 
 static void work(void *context, uint32_t events OP_UNUSED)
 {
 	struct opd_agent *agent = context;
 
+	if (agent->leaving)
+		return;
 	if (opd_recorder_busy(agent->recorder)) {
 		opd_timer_arm(agent->work, BUSY_RETRY_NS);
 		return;
@@ -380,15 +394,24 @@ struct opd_agent *opd_agent_create(struct opd_recorder *recorder)
 	return agent;
 }
 
+static bool has_sent_all(void *context)
+{
+	const struct opd_agent *agent = context;
+
+	return !agent->link || !opd_link_output(agent->link)->size;
+}
+
 void opd_agent_destroy(struct opd_agent *agent)
 {
 	if (!agent)
 		return;
-	opd_watch_destroy(op_take(agent->work));
+	agent->leaving = true;
 	catch_up(agent);
 	if (agent->greeted)
 		opd_wire_number(opd_link_output(agent->link), OPD_ACTIVE_BYE, 0);
+	opd_loop_run(agent->context->loop, has_sent_all, agent, LAST_WAIT_NS);
 	close_link(agent);
+	opd_watch_destroy(agent->work);
 	free(agent->status);
 	free(agent);
 }

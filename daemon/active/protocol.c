@@ -7,6 +7,13 @@
 
 #define ORDERS_MAGIC "oprofile-orders"
 
+struct op_error *opd_helper_failure(struct op_cursor *body)
+{
+	const char *message = op_cursor_string(body), *remedy = op_cursor_string(body);
+
+	return op_error_new("%s%s%s", message, *remedy ? "; " : "", remedy);
+}
+
 void opd_orders_init(struct opd_orders *orders)
 {
 	*orders = (struct opd_orders){ 0 };

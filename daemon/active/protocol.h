@@ -20,6 +20,9 @@ enum opd_active_type {
 	OPD_HELPER_CLOSED, /* the guest ended its stream, and may start another */
 };
 
+/* The error in an OPD_HELPER_FAILED.  The helper ends after sending it. */
+struct op_error *opd_helper_failure(struct op_cursor *body);
+
 /* All that dom0 wants of a guest at present.  Only the latest orders matter. */
 struct opd_orders {
 	uint64_t serial; /* goes up whenever dom0 wants an answer */

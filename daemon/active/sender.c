@@ -1,6 +1,7 @@
 #include "daemon/active/sender.h"
 
 #include "daemon/active/names.h"
+#include "daemon/wire/wire.h"
 
 /* Past this much that dom0 has not taken, samples are counted as lost. */
 #define MAX_BACKLOG_BYTES (32 << 20)

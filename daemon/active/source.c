@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/active/agent.h"
-#include "daemon/active/member.h"
+#include "daemon/active/peer.h"
 #include "daemon/xen/census.h"
 #include "libutil/clock.h"
 #include "libutil/program.h"
@@ -15,7 +15,7 @@ struct active_source {
 	const struct opd_context *context;
 	struct opd_census *census;
 	struct opd_orders orders;
-	OP_VECTOR(struct opd_member *) members;
+	OP_VECTOR(struct opd_peer *) peers;
 	bool skip_late; /* this command has waited for those already */
 };
 
@@ -41,23 +41,23 @@ static void follow_guests(void *context)
 	op_auto(intmap) struct op_intmap kept = { 0 };
 	size_t count = 0;
 
-	op_vector_each(member, &active->members) {
+	op_vector_each(peer, &active->peers) {
 		const struct op_xen_guest *guest =
-			op_xen_guests_find(guests, opd_member_identity(*member));
+			op_xen_guests_find(guests, opd_peer_identity(*peer));
 
 		if (is_wanted(active, guest)) {
 			op_intmap_insert(&kept, guest->identity.id);
-			active->members.items[count++] = *member;
+			active->peers.items[count++] = *peer;
 		} else {
-			opd_member_destroy(*member, !guest || guest->stopped);
+			opd_peer_destroy(*peer, !guest || guest->stopped);
 		}
 	}
-	active->members.count = count;
+	active->peers.count = count;
 	op_vector_each(guest, guests)
 		if (is_wanted(active, guest) && !op_intmap_find(&kept, guest->identity.id))
-			op_vector_push(&active->members,
-				       opd_member_create(active->context, &guest->identity,
-							 guest->vcpus, &active->orders));
+			op_vector_push(&active->peers,
+				       opd_peer_create(active->context, &guest->identity,
+						       guest->vcpus, &active->orders));
 }
 
 static bool exists(const struct active_source *active, const struct op_domain_choice *choice)
@@ -91,16 +91,16 @@ static void record_missing(struct active_source *active)
 static void give_orders(struct active_source *active)
 {
 	active->orders.serial++;
-	op_vector_each(member, &active->members)
-		opd_member_order(*member);
+	op_vector_each(peer, &active->peers)
+		opd_peer_order(*peer);
 }
 
 static bool all_answered(void *context)
 {
 	const struct active_source *active = context;
 
-	op_vector_each(member, &active->members)
-		if (opd_member_awaited(*member) && !(active->skip_late && opd_member_late(*member)))
+	op_vector_each(peer, &active->peers)
+		if (opd_peer_awaited(*peer) && !(active->skip_late && opd_peer_late(*peer)))
 			return false;
 	return true;
 }
@@ -109,8 +109,8 @@ static void await_answers(struct active_source *active, bool skip_late)
 {
 	active->skip_late = skip_late;
 	opd_loop_run(active->context->loop, all_answered, active, ANSWER_NS);
-	op_vector_each(member, &active->members)
-		opd_member_review(*member);
+	op_vector_each(peer, &active->peers)
+		opd_peer_review(*peer);
 }
 
 static struct op_error *active_start(struct opd_source *source)
@@ -146,8 +146,8 @@ static void active_session_changed(struct opd_source *source, bool reset)
 	struct active_source *active = active_of(source);
 
 	active->orders.session++;
-	op_vector_each(member, &active->members)
-		opd_member_new_session(*member, reset);
+	op_vector_each(peer, &active->peers)
+		opd_peer_new_session(*peer, reset);
 	record_missing(active);
 	give_orders(active);
 	await_answers(active, true);
@@ -168,9 +168,9 @@ static void active_destroy(struct opd_source *source)
 {
 	struct active_source *active = active_of(source);
 
-	op_vector_each(member, &active->members)
-		opd_member_destroy(*member, false);
-	op_vector_deinit(&active->members);
+	op_vector_each(peer, &active->peers)
+		opd_peer_destroy(*peer, false);
+	op_vector_deinit(&active->peers);
 	opd_census_destroy(active->census);
 	opd_orders_deinit(&active->orders);
 	free(active);

@@ -110,14 +110,14 @@ static void begin(struct liar *liar, uint64_t session)
 static struct op_error *hear(void *context, unsigned type, struct op_cursor *body)
 {
 	struct liar *liar = context;
+
+	if (type != OPD_HELPER_ORDERS)
+		return type == OPD_HELPER_FAILED ? opd_helper_failure(body) : NULL;
+
 	op_auto(free) char *text = op_strdup(op_cursor_string(body));
 	op_auto(orders) struct opd_orders orders;
 
 	opd_orders_init(&orders);
-	if (type == OPD_HELPER_FAILED)
-		return op_error_new("%s", text);
-	if (type != OPD_HELPER_ORDERS)
-		return NULL;
 	op_try(opd_orders_parse(text, &orders));
 	if (!liar->orders_seen++) {
 		begin(liar, orders.session);
