@@ -19,7 +19,7 @@
 #define OPD_WIRE_MAX_IMAGES 65536 /* numbers run from 0; those of events, to OP_MAX_EVENTS */
 #define OPD_WIRE_MAX_WEIGHT UINT32_MAX /* samples in one message */
 #define OPD_WIRE_MAX_CPUS 8192
-#define OPD_WIRE_MAX_NOTES 32 /* in the life of a decoder; later ones are dropped */
+#define OPD_WIRE_MAX_NOTES 16 /* in the life of a decoder; later ones are dropped */
 
 #define OPD_WIRE_NONE UINT32_MAX /* no application; a CPU, tgid or tid that is not known */
 
