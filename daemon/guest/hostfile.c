@@ -42,7 +42,7 @@ static char *debug_path(const char *build_id)
 }
 
 struct opd_image *opd_host_image(struct opd_domain *domain, const struct op_image_info *info,
-				 const char *given, struct opd_host_files *files)
+				 const char *given)
 {
 	struct op_image_info found = *info;
 	op_auto(free) char *debug = info->build_id ? debug_path(info->build_id) : NULL;
@@ -62,9 +62,15 @@ struct opd_image *opd_host_image(struct opd_domain *domain, const struct op_imag
 		found.file = NULL;
 	else
 		found.mtime = st.st_mtime;
-	if (files) {
-		files->image = op_take_fd(&image);
-		files->debug = debug ? open_build(debug, info->build_id, NULL) : -1;
-	}
 	return opd_domain_image(domain, &found);
+}
+
+struct opd_host_files opd_host_files_open(const struct op_image_info *info)
+{
+	op_auto(free) char *debug = info->build_id ? debug_path(info->build_id) : NULL;
+
+	return (struct opd_host_files){
+		.image = info->file ? open_build(info->file, info->build_id, NULL) : -1,
+		.debug = debug ? open_build(debug, info->build_id, NULL) : -1,
+	};
 }

@@ -24,22 +24,17 @@ struct opd_plain *opd_plain_create(struct opd_domain *domain, const char *prefix
 
 void opd_plain_destroy(struct opd_plain *plain)
 {
-	opd_plain_set_aside(plain);
+	opd_given_destroy(plain->given);
+	free(plain->path);
 	opd_image_put(plain->image);
 	free(plain->prefix);
 	free(plain);
 }
 
-void opd_plain_set_aside(struct opd_plain *plain)
-{
-	opd_given_destroy(op_take(plain->given));
-	free(op_take(plain->path));
-}
-
 static void refuse(struct opd_plain *plain, const char *reason)
 {
 	opd_domain_note(plain->domain, "%s" OPD_SET_ASIDE, plain->prefix, plain->path, reason);
-	opd_plain_set_aside(plain);
+	free(op_take(plain->path));
 }
 
 static struct op_error *read_given(struct opd_plain *plain)
@@ -62,7 +57,7 @@ static bool find_slide(struct opd_plain *plain, const struct opd_look *look, uin
 		return false;
 	if (opd_kernel_map_slide(map, look->syscall_entry, ret))
 		return true;
-	refuse(plain, "the guest's system call entry is not the image's");
+	refuse(plain, OPD_OTHER_ENTRY);
 	return false;
 }
 
@@ -70,7 +65,7 @@ static void add_image(struct opd_plain *plain)
 {
 	struct op_image_info info = opd_given_info(plain->given);
 
-	plain->image = opd_host_image(plain->domain, &info, plain->path, NULL);
+	plain->image = opd_host_image(plain->domain, &info, plain->path);
 	if (opd_kernel_map_is_linux(&plain->given->map))
 		opd_domain_note(plain->domain,
 				"%s%s was not compared with the guest's memory; if the guest runs "
@@ -78,8 +73,8 @@ static void add_image(struct opd_plain *plain)
 				plain->prefix, plain->path);
 }
 
-static bool place_in_given(struct opd_plain *plain, const struct opd_look *look, bool trust_linux,
-			   struct opd_frame *ret)
+static bool place_in_given(struct opd_plain *plain, const struct opd_look *look,
+			   enum opd_trust trust, struct opd_frame *ret)
 {
 	op_auto(error) struct op_error *err = plain->given ? NULL : read_given(plain);
 	struct op_symbol symbol;
@@ -92,7 +87,8 @@ static bool place_in_given(struct opd_plain *plain, const struct opd_look *look,
 
 	const struct opd_kernel_map *map = &plain->given->map;
 
-	if ((opd_kernel_map_is_linux(map) && !trust_linux) || !find_slide(plain, look, &slide))
+	if ((opd_kernel_map_is_linux(map) && trust != OPD_TRUST_ANY) ||
+	    !find_slide(plain, look, &slide))
 		return false;
 
 	uint64_t offset = look->pc - slide - map->base;
@@ -109,12 +105,13 @@ static bool place_in_given(struct opd_plain *plain, const struct opd_look *look,
 }
 
 struct opd_frame opd_plain_place(struct opd_plain *plain, const struct opd_look *look,
-				 bool trust_linux)
+				 enum opd_trust trust)
 {
 	bool kernel = look->flags & OPD_LOOK_KERNEL;
 	struct opd_frame frame;
 
-	if (kernel && plain->path && place_in_given(plain, look, trust_linux, &frame))
+	if (kernel && plain->path && trust != OPD_TRUST_NONE &&
+	    place_in_given(plain, look, trust, &frame))
 		return frame;
 	return (struct opd_frame){ opd_domain_unknown(plain->domain, kernel), look->pc, 0 };
 }

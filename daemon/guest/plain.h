@@ -11,12 +11,10 @@ struct opd_plain;
 struct opd_plain *opd_plain_create(struct opd_domain *domain, const char *prefix, const char *path);
 void opd_plain_destroy(struct opd_plain *plain);
 
-/*
- * The frame's image is good until `plain` is destroyed.  Registers cannot prove that a guest runs
- * one build of Linux and not another, so such an image is used only if `trust_linux` is set.
+/* Which images to use.  Registers cannot prove that a guest runs one build of Linux, not another.
  */
-struct opd_frame opd_plain_place(struct opd_plain *plain, const struct opd_look *look,
-				 bool trust_linux);
+enum opd_trust { OPD_TRUST_NONE, OPD_TRUST_ANY_BUT_LINUX, OPD_TRUST_ANY };
 
-/* Uses the image no more: the guest runs something else. */
-void opd_plain_set_aside(struct opd_plain *plain);
+/* The frame's image is good until `plain` is destroyed. */
+struct opd_frame opd_plain_place(struct opd_plain *plain, const struct opd_look *look,
+				 enum opd_trust trust);

@@ -10,7 +10,7 @@
 #include "libutil/text.h"
 
 #define MAX_FILE_BYTES (256 << 20) /* of any but an ELF file, which is read in parts */
-#define COMPARED_CODE_BYTES (64 << 10)
+#define MAX_WITNESS_BYTES (4 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void read_anchors(const struct op_elf *elf, struct opd_kernel_map *map)
@@ -45,6 +45,21 @@ static void read_functions(const struct op_elf *elf, struct opd_kernel_map *map)
 	}
 }
 
+static void read_witness(const struct op_elf *elf, struct opd_given *given)
+{
+	const struct op_elf_section *section = op_elf_section(elf, ".note.gnu.build-id");
+
+	/* Linux rewrites much of its code as it starts, and keeps all its notes together. */
+	if (!section || !(section->header.sh_flags & SHF_ALLOC))
+		section = op_elf_section(elf,
+					 opd_kernel_map_is_linux(&given->map) ? ".notes" : ".text");
+
+	struct op_cursor bytes = op_elf_bytes(elf, section);
+
+	op_buffer_add(&given->witness, bytes.start, OP_MIN(bytes.size, MAX_WITNESS_BYTES));
+	given->witness_address = section ? section->header.sh_addr : 0;
+}
+
 static struct op_error *read_elf(const struct op_elf *elf, struct opd_given *given)
 {
 	if (elf->header.e_machine != EM_X86_64 && elf->header.e_machine != EM_386)
@@ -63,17 +78,7 @@ static struct op_error *read_elf(const struct op_elf *elf, struct opd_given *giv
 	}
 	given->map.base = elf->text_address;
 	given->build_id = op_strdup(elf->build_id);
-
-	const struct op_elf_section *text = op_elf_section(elf, ".text");
-
-	if (text && text->header.sh_type == SHT_PROGBITS) {
-		Elf_Data *code = elf_getdata_rawchunk(elf->handle, (int64_t)elf->text_offset,
-						      OP_MIN(elf->text_size, COMPARED_CODE_BYTES),
-						      ELF_T_BYTE);
-
-		if (code)
-			op_buffer_add(&given->code, code->d_buf, code->d_size);
-	}
+	read_witness(elf, given);
 	return NULL;
 }
 
@@ -176,7 +181,7 @@ void opd_given_destroy(struct opd_given *given)
 	if (!given)
 		return;
 	opd_kernel_map_deinit(&given->map);
-	op_buffer_deinit(&given->code);
+	op_buffer_deinit(&given->witness);
 	free(given->build_id);
 	free(given->path);
 	free(given);

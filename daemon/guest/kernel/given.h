@@ -7,14 +7,17 @@
 
 /* The note about one that is not used: its path, and the reason. */
 #define OPD_SET_ASIDE "the image %s is set aside: %s"
+#define OPD_OTHER_ENTRY "the guest's system call entry is not the image's"
 
 struct opd_given {
 	char *path;
 	struct opd_kernel_map map;
 	char *build_id; /* NULL for a listing, and for an ELF file without one */
 	char variant[16]; /* a listing's checksum, or empty */
-	/* The start of an ELF file's code, at `map.base`, to compare with a guest's. */
-	struct op_buffer code;
+	/* What a guest that runs it has in memory: its build id, or else its code.  May be empty.
+	 */
+	struct op_buffer witness;
+	uint64_t witness_address;
 };
 
 /* Refuses a file that is of no use.  Quick: it does not unpack a compressed one. */

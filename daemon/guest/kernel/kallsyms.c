@@ -21,7 +21,6 @@
 #define MAX_NAME 512
 #define MAX_NAME_BYTES (64 << 20) /* of all functions */
 #define MAX_FALSE_LEADS 256
-#define KERNEL_SPACE UINT64_C(0xffffffff80000000)
 
 struct tables {
 	const uint8_t *bytes;
@@ -168,7 +167,7 @@ static bool try_offsets(struct tables *tables, size_t offsets)
 	tables->offsets = offsets;
 	tables->base = number_at(tables, offsets + aligned(4 * tables->symbols), 8);
 	tables->has_absolute = number_at(tables, offsets + 4 * tables->symbols - 4, 4) > INT32_MAX;
-	if (offsets > tables->size || tables->base < KERNEL_SPACE)
+	if (offsets > tables->size || tables->base < OPD_KERNEL_SPACE)
 		return false;
 	for (size_t i = 1; i < tables->symbols; i++) {
 		if (address_of(tables, i) < address_of(tables, i - 1))

@@ -12,7 +12,7 @@ static const struct {
 } anchors[] = {
 	{ "_stext", OPD_ANCHOR_TEXT },
 	{ "_etext", OPD_ANCHOR_TEXT_END },
-	{ "_sinittext", OPD_ANCHOR_INIT_TEXT },
+	{ "pti_init", OPD_ANCHOR_ISOLATION },
 	{ "entry_SYSCALL_64", OPD_ANCHOR_SYSCALL },
 	{ "xen_entry_SYSCALL_64", OPD_ANCHOR_PV_SYSCALL },
 	{ "xen_syscall_target", OPD_ANCHOR_PV_SYSCALL },

@@ -7,7 +7,7 @@
 enum opd_anchor {
 	OPD_ANCHOR_TEXT,
 	OPD_ANCHOR_TEXT_END,
-	OPD_ANCHOR_INIT_TEXT,
+	OPD_ANCHOR_ISOLATION, /* exists if each address space has two roots */
 	OPD_ANCHOR_SYSCALL,
 	OPD_ANCHOR_PV_SYSCALL,
 	OPD_ANCHOR_BANNER,
@@ -56,6 +56,8 @@ static inline bool opd_kernel_map_is_linux(const struct opd_kernel_map *map)
 	return map->anchors[OPD_ANCHOR_SYSCALL] || map->anchors[OPD_ANCHOR_BANNER];
 }
 
+/* A 64-bit Linux keeps its image and its modules from here up. */
+#define OPD_KERNEL_SPACE UINT64_C(0xffffffff80000000)
 /* Linux moves its image by a multiple of this. */
 #define OPD_KERNEL_ALIGNMENT (UINT64_C(2) << 20)
 

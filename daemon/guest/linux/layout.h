@@ -1,0 +1,68 @@
+/* Where a guest's Linux keeps the members of its structures, as its BTF tells. */
+#pragma once
+
+#include "libutil/error.h"
+
+#define OPD_ABSENT UINT32_MAX
+
+enum opd_layout_part {
+	OPD_LAYOUT_PROGRAMS,
+	OPD_LAYOUT_MODULES,
+	OPD_LAYOUT_OPTIONAL,
+	OPD_LAYOUT_PARTS
+};
+
+/* Offsets in bytes, or OPD_ABSENT. */
+struct opd_layout {
+	struct {
+		uint32_t list, threads, signal, pid, tgid, name, stack, start_time, fs_base, mm;
+	} task;
+	uint32_t signal_threads;
+	uint32_t hot_current_task;
+	struct {
+		uint32_t root, program, code, areas, vdso, vdso_image;
+	} mm;
+	struct {
+		uint32_t start, end, flags, file, page_offset, mm, tree_node;
+	} area;
+	struct {
+		uint32_t pivots, slots;
+	} range_node, gap_node; /* of a maple tree */
+	struct {
+		uint32_t data, size;
+	} vdso;
+	struct {
+		uint32_t path, inode, mapping, user_path;
+	} file;
+	struct {
+		uint32_t parent, name;
+	} dentry;
+	struct {
+		uint32_t visible, root, parent, point;
+	} mount;
+	struct {
+		uint32_t number, generation, size, seconds, nanoseconds;
+	} inode;
+	struct {
+		uint32_t root, shift, slots;
+	} cache;
+	struct {
+		uint32_t size, flags, mapping, index;
+		uint32_t valid_bit; /* of the flags */
+	} page;
+	struct {
+		uint32_t list, name, text, text_size, symbols, orc_count, orc_addresses, orc_rules;
+	} module;
+	struct {
+		uint32_t table, count, names;
+	} symbols;
+	struct {
+		uint32_t end, signal; /* which of these exist tells the format */
+	} orc;
+
+	/* For each part, NULL if all that it needs is known, and else one thing that is not. */
+	const char *missing[OPD_LAYOUT_PARTS];
+};
+
+/* Sets every member, also on failure. */
+struct op_error *opd_layout_read(const void *btf, size_t size, struct opd_layout *ret);

@@ -1,0 +1,376 @@
+#include "testsuite/unit/staged/guest.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "daemon/guest/linux/orc.h"
+#include "libutil/clock.h"
+#include "testsuite/unit/staged/tables.h"
+
+/* One large page at each of these shows all of its memory. */
+#define LARGE_PAGE UINT64_C(0x200000)
+#define DIRECT_MAP UINT64_C(0xffff888000000000)
+#define PAGE_ARRAY UINT64_C(0xffffea0000000000)
+#define IMAGE (STAGED_TEXT & -LARGE_PAGE)
+#define MODULES (STAGED_MODULE_READ & -LARGE_PAGE)
+
+#define STACKS UINT64_C(0xffffc90000000000)
+#define CURRENT_TASK 0x10 /* in a CPU's area */
+
+/* The array of pages comes first. */
+enum { TEXT_FRAME = 2, MODULE_FRAME, TABLES_FRAME, HEAP_FRAME = 8, KERNEL_ROOT = 11, FREE_FRAME };
+
+uint64_t *staged_word(struct staged_guest *guest, uint64_t address)
+{
+	return &guest->words[address % LARGE_PAGE / 8];
+}
+
+static uint8_t *bytes_at(struct staged_guest *guest, uint64_t address)
+{
+	return (uint8_t *)guest->words + address % LARGE_PAGE;
+}
+
+static const void *read_frame(struct opd_memory *memory, uint64_t frame)
+{
+	struct staged_guest *guest = op_container_of(memory, struct staged_guest, memory);
+
+	return frame < STAGED_FRAMES ? bytes_at(guest, frame * OPD_PAGE_SIZE) : NULL;
+}
+
+static uint64_t take_frames(struct staged_guest *guest, size_t count)
+{
+	guest->used_frames += count;
+	return (guest->used_frames - count) * OPD_PAGE_SIZE;
+}
+
+/* At an address in the kernel's image, as its variables must be. */
+static uint64_t allocate(struct staged_guest *guest, size_t size)
+{
+	uint64_t address = IMAGE + HEAP_FRAME * OPD_PAGE_SIZE + guest->used_heap;
+
+	guest->used_heap += (size + 255) & ~(size_t)255;
+	return address;
+}
+
+static uint64_t store(struct staged_guest *guest, const void *bytes, size_t size)
+{
+	uint64_t address = allocate(guest, size);
+
+	memcpy(bytes_at(guest, address), bytes, size);
+	return address;
+}
+
+#define SET(structure, member, value) \
+	(*staged_word(guest, (structure) + guest->layout.member) = (value))
+
+/* Maps a page in a table of that level: 1 for a small page, 2 for a large one. */
+static void map(struct staged_guest *guest, uint64_t table, uint64_t address, uint64_t physical,
+		unsigned last_level)
+{
+	for (unsigned level = 4;; level--) {
+		uint64_t *entry = staged_word(guest, table) + (address >> (3 + 9 * level)) % 512;
+
+		if (level == last_level) {
+			*entry = physical | (level > 1 ? 0x81 : 1);
+			return;
+		}
+		*entry = *entry ?: take_frames(guest, 1) | 1;
+		table = *entry - 1;
+	}
+}
+
+static void list_init(struct staged_guest *guest, uint64_t head)
+{
+	staged_word(guest, head)[0] = staged_word(guest, head)[1] = head;
+}
+
+static void list_append(struct staged_guest *guest, uint64_t head, uint64_t link)
+{
+	uint64_t last = staged_word(guest, head)[1];
+
+	staged_word(guest, link)[0] = head;
+	staged_word(guest, link)[1] = last;
+	staged_word(guest, last)[0] = staged_word(guest, head)[1] = link;
+}
+
+static uint64_t stage_dentry(struct staged_guest *guest, uint64_t parent, const char *name)
+{
+	uint64_t dentry = allocate(guest, 256);
+
+	SET(dentry, dentry.parent, parent ?: dentry);
+	SET(dentry, dentry.name, dentry + 128);
+	memcpy(bytes_at(guest, dentry + 128), name, strlen(name) + 1);
+	return dentry;
+}
+
+static uint64_t stage_mount(struct staged_guest *guest, uint64_t parent, uint64_t point)
+{
+	uint64_t mount = allocate(guest, 256);
+
+	SET(mount, mount.parent, parent ?: mount);
+	SET(mount, mount.point, point);
+	SET(mount, mount.root, stage_dentry(guest, 0, "/"));
+	return mount;
+}
+
+static uint64_t root_of(struct staged_guest *guest, uint64_t mount)
+{
+	return *staged_word(guest, mount + guest->layout.mount.root);
+}
+
+static uint64_t stage_page_cache(struct staged_guest *guest, uint64_t contents)
+{
+	const struct opd_layout *layout = &guest->layout;
+	uint64_t mapping = allocate(guest, 256), node = allocate(guest, 768);
+
+	SET(mapping, cache.root, node | 2);
+	for (unsigned i = 0; i < STAGED_PROGRAM_PAGES; i++) {
+		uint64_t page = PAGE_ARRAY + (contents / OPD_PAGE_SIZE + i) * layout->page.size;
+
+		guest->cached[i] = node + layout->cache.slots + 8 * i;
+		*staged_word(guest, guest->cached[i]) = page;
+		SET(page, page.flags, 1U << layout->page.valid_bit);
+		SET(page, page.mapping, mapping);
+		SET(page, page.index, i);
+	}
+	return mapping;
+}
+
+/* /usr is a file system of its own. */
+static uint64_t stage_file(struct staged_guest *guest, uint64_t contents)
+{
+	uint64_t file = allocate(guest, 256), outer = stage_mount(guest, 0, 0);
+	uint64_t mount =
+		stage_mount(guest, outer, stage_dentry(guest, root_of(guest, outer), "usr"));
+
+	guest->dentry = stage_dentry(guest, root_of(guest, mount), "app");
+	guest->inode = allocate(guest, 256);
+	SET(guest->inode, inode.size, STAGED_PROGRAM_PAGES * OPD_PAGE_SIZE);
+	SET(file, file.path, mount + guest->layout.mount.visible);
+	SET(file + 8, file.path, guest->dentry);
+	SET(file, file.inode, guest->inode);
+	SET(file, file.mapping, stage_page_cache(guest, contents));
+	return file;
+}
+
+static uint64_t stage_area(struct staged_guest *guest, uint64_t mm, uint64_t start, uint64_t file)
+{
+	uint64_t area = allocate(guest, 256);
+
+	SET(area, area.start, start);
+	SET(area, area.end, start + OPD_PAGE_SIZE);
+	SET(area, area.flags, 5);
+	SET(area, area.file, file);
+	SET(area, area.page_offset, 1);
+	SET(area, area.mm, mm);
+	return area;
+}
+
+/* The program's code, and after it a page of code that has no file. */
+static void stage_areas(struct staged_guest *guest, uint64_t mm, uint64_t file)
+{
+	const struct opd_layout *layout = &guest->layout;
+	uint64_t start = STAGED_LOAD + OPD_PAGE_SIZE;
+	uint64_t code = stage_area(guest, mm, start, file);
+	uint64_t made = stage_area(guest, mm, start + OPD_PAGE_SIZE, 0);
+
+	if (guest->old) {
+		SET(mm, mm.areas, made + layout->area.tree_node);
+		SET(made + 16, area.tree_node, code + layout->area.tree_node);
+		return;
+	}
+
+	uint64_t top = allocate(guest, 256), leaf = allocate(guest, 256);
+
+	SET(mm, mm.areas, top | 3 << 3 | 6);
+	SET(top, gap_node.pivots, 0xfff);
+	SET(top + 8, gap_node.slots, leaf | 1 << 3 | 4);
+	for (unsigned i = 0; i < 3; i++)
+		SET(leaf + 8 * i, range_node.pivots, start + i * OPD_PAGE_SIZE - 1);
+	SET(leaf + 8, range_node.slots, code);
+	SET(leaf + 16, range_node.slots, made);
+}
+
+/* Its root is the first of two, as under page-table isolation. */
+static uint64_t stage_space(struct staged_guest *guest, uint64_t file, uint64_t contents,
+			    uint64_t *root)
+{
+	uint64_t mm = allocate(guest, 256);
+
+	guest->used_frames += guest->used_frames % 2;
+	*root = take_frames(guest, 2);
+	map(guest, *root, STAGED_LOAD + OPD_PAGE_SIZE, contents + OPD_PAGE_SIZE, 1);
+	memcpy(bytes_at(guest, *root + OPD_PAGE_SIZE), bytes_at(guest, *root), OPD_PAGE_SIZE);
+	memcpy(bytes_at(guest, *root + OPD_PAGE_SIZE / 2),
+	       bytes_at(guest, KERNEL_ROOT * OPD_PAGE_SIZE + OPD_PAGE_SIZE / 2), OPD_PAGE_SIZE / 2);
+	SET(mm, mm.root, DIRECT_MAP + *root);
+	SET(mm, mm.program, file);
+	stage_areas(guest, mm, file);
+	return mm;
+}
+
+static void stage_tasks(struct staged_guest *guest, uint64_t first_task)
+{
+	static const unsigned ids[][2] = { { 7, 7 }, { 100, 100 }, { 100, 101 }, { 200, 200 } };
+	const struct opd_layout *layout = &guest->layout;
+	uint64_t contents = take_frames(guest, STAGED_PROGRAM_PAGES);
+	uint64_t file = stage_file(guest, contents);
+	uint64_t signal = 0, mm = 0, root = KERNEL_ROOT * OPD_PAGE_SIZE;
+
+	stage_program(bytes_at(guest, contents));
+	list_init(guest, first_task + layout->task.list);
+	for (unsigned i = 0; i < STAGED_TASKS; i++) {
+		uint64_t task = guest->tasks[i] = allocate(guest, 256);
+
+		if (i != STAGED_THREAD) {
+			signal = allocate(guest, 256);
+			list_init(guest, signal + layout->signal_threads);
+			list_append(guest, first_task + layout->task.list,
+				    task + layout->task.list);
+			mm = i == STAGED_KTHREAD ? 0 : stage_space(guest, file, contents, &root);
+		}
+		guest->roots[i] = root;
+		list_append(guest, signal + layout->signal_threads, task + layout->task.threads);
+		SET(task, task.signal, signal);
+		SET(task, task.mm, mm);
+		SET(task, task.tgid, ids[i][0]);
+		SET(task, task.pid, ids[i][1]);
+		SET(task, task.stack, STACKS + 0x8000 * i);
+		SET(task, task.fs_base, 0x7000 + i);
+		SET(task, task.start_time, 1);
+		memcpy(bytes_at(guest, task + layout->task.name), "kswapd0", 8);
+	}
+}
+
+struct rule {
+	uint64_t address;
+	enum opd_orc_kind kind;
+	int16_t frame_bytes;
+};
+
+/* Writes the addresses, and the rules half a block further. */
+static uint64_t stage_orc(struct staged_guest *guest, const struct rule *rules, size_t count)
+{
+	uint64_t table = allocate(guest, 256);
+
+	for (size_t i = 0; i < count; i++) {
+		int32_t distance = (int32_t)(rules[i].address - (table + 4 * i));
+		bool ends = rules[i].kind == OPD_ORC_END;
+		unsigned old_bits = ends ? 4 : rules[i].kind - OPD_ORC_CALL;
+		uint16_t packed[] = { rules[i].frame_bytes, 0,
+				      (ends ? 0 : OPD_ORC_SP) |
+					      (guest->old ? old_bits : rules[i].kind) << 8 };
+
+		memcpy(bytes_at(guest, table + 4 * i), &distance, sizeof(distance));
+		memcpy(bytes_at(guest, table + 128 + sizeof(packed) * i), packed, sizeof(packed));
+	}
+	return table;
+}
+
+static void stage_module(struct staged_guest *guest, uint64_t modules)
+{
+	static const char names[] = "\0disk_read";
+	const Elf64_Sym symbol = { .st_name = 1, .st_value = STAGED_MODULE_READ, .st_size = 0x40 };
+	const struct rule rule = { STAGED_MODULE_READ, OPD_ORC_CALL, 16 };
+	uint64_t module = guest->module = allocate(guest, 256), symbols = allocate(guest, 256);
+	uint64_t orc = stage_orc(guest, &rule, 1);
+
+	list_init(guest, modules);
+	list_append(guest, modules, module + guest->layout.module.list);
+	memcpy(bytes_at(guest, module + guest->layout.module.name), "disk", 5);
+	SET(module, module.text, STAGED_MODULE_READ & -OPD_PAGE_SIZE);
+	SET(module, module.text_size, OPD_PAGE_SIZE);
+	SET(module, module.symbols, symbols);
+	SET(module, module.orc_count, 1);
+	SET(module, module.orc_addresses, orc);
+	SET(module, module.orc_rules, orc + 128);
+	SET(symbols, symbols.table, store(guest, &symbol, sizeof(symbol)));
+	SET(symbols, symbols.names, store(guest, names, sizeof(names)));
+	SET(symbols, symbols.count, 1);
+}
+
+static uint64_t stage_code(struct staged_guest *guest)
+{
+	const struct rule rules[] = {
+		{ STAGED_ENTRY, OPD_ORC_REGISTERS, 0 },
+		{ STAGED_THREAD_START, OPD_ORC_END, 0 },
+		{ STAGED_READ, OPD_ORC_CALL, 24 },
+	};
+
+	memset(bytes_at(guest, STAGED_TEXT), 0x90, 2 * OPD_PAGE_SIZE);
+	for (size_t i = 0; i < OP_COUNT(rules); i++)
+		stage_call(bytes_at(guest, rules[i].address + STAGED_RETURN), 0);
+	memcpy(bytes_at(guest, STAGED_CPUID_END - 2), (uint8_t[]){ 0x0f, 0xa2 }, 2);
+	return stage_orc(guest, rules, OP_COUNT(rules));
+}
+
+/* `tables` holds the BTF. */
+static void stage_kernel(struct staged_guest *guest, struct op_buffer *tables)
+{
+	const uint64_t btf = IMAGE + TABLES_FRAME * OPD_PAGE_SIZE;
+	const uint64_t orc = stage_code(guest), variables = allocate(guest, 512);
+	const uint64_t modules = variables, areas = variables + 16, first_task = variables + 256;
+
+	guest->last_tick = variables + 24;
+	guest->current = variables + 32;
+	*staged_word(guest, areas) = guest->current - CURRENT_TASK;
+	stage_module(guest, modules);
+	stage_tasks(guest, first_task);
+
+	const struct staged_symbol symbols[] = {
+		{ CURRENT_TASK, "Acurrent_task" },
+		{ STAGED_TEXT, "T_stext" },
+		{ STAGED_TEXT, "Tpti_init" },
+		{ STAGED_ENTRY, "Tentry_SYSCALL_64" },
+		{ STAGED_THREAD_START, "Tthread_start" },
+		{ STAGED_READ, "Tvfs_read" },
+		{ STAGED_TEXT + OPD_PAGE_SIZE, "D_etext" },
+		{ btf, "R__start_BTF" },
+		{ btf + tables->size, "R__stop_BTF" },
+		{ orc, "R__start_orc_unwind_ip" },
+		{ orc + 12, "R__stop_orc_unwind_ip" },
+		{ orc + 128, "R__start_orc_unwind" },
+		{ modules, "dmodules" },
+		{ areas, "D__per_cpu_offset" },
+		{ guest->last_tick, "blast_jiffies_update" },
+		{ first_task, "Dinit_task" },
+		{ IMAGE + KERNEL_ROOT * OPD_PAGE_SIZE, "Dinit_top_pgt" },
+	};
+
+	stage_kallsyms(symbols, OP_COUNT(symbols), guest->old ? STAGED_5_10 : STAGED_6_12, tables);
+	memcpy(bytes_at(guest, btf), tables->data, tables->size);
+}
+
+struct staged_guest *stage_guest(bool old)
+{
+	static const uint64_t windows[] = { DIRECT_MAP, PAGE_ARRAY, IMAGE, MODULES };
+	struct staged_guest *guest = op_new(struct staged_guest);
+	op_auto(buffer) struct op_buffer tables = { 0 };
+
+	guest->memory.frame = read_frame;
+	guest->old = old;
+	guest->used_frames = FREE_FRAME;
+	for (size_t i = 0; i < OP_COUNT(windows); i++)
+		map(guest, KERNEL_ROOT * OPD_PAGE_SIZE, windows[i], 0, 2);
+	stage_btf(old, &tables);
+	op_error_free(opd_layout_read(tables.data, tables.size, &guest->layout));
+	stage_kernel(guest, &tables);
+	*staged_word(guest, guest->last_tick) = STAGED_NOW_NS;
+	return guest;
+}
+
+struct opd_look staged_look(struct staged_guest *guest, enum staged_task task, uint64_t pc)
+{
+	bool kernel = pc >> 63;
+
+	return (struct opd_look){
+		.flags = OPD_LOOK_PAGING | OPD_LOOK_LONG_MODE | OPD_LOOK_CODE_64 |
+			 (kernel ? OPD_LOOK_KERNEL : 0),
+		.time_ns = op_now_ns(),
+		.pc = pc,
+		.sp = kernel ? STACKS + 0x8000 * task + 0x3000 : 0x7ffc0000,
+		.fs_base = 0x7000 + task,
+		.cr3 = guest->roots[task] + (kernel ? 0 : OPD_PAGE_SIZE),
+		.syscall_entry = STAGED_ENTRY,
+	};
+}

@@ -1,0 +1,43 @@
+/*
+ * The memory of a small Linux guest, for tests to change and to damage.  It has a module, a kernel
+ * thread, and two processes that run /usr/app; the first has two threads.
+ */
+#pragma once
+
+#include "daemon/guest/linux/layout.h"
+#include "daemon/guest/paging.h"
+#include "testsuite/unit/staged/program.h"
+
+#define STAGED_FRAMES 40
+#define STAGED_NOW_NS UINT64_C(1000000000000) /* by the guest's clock */
+
+/* Addresses in its kernel, which has been moved.  The functions call each other in this order. */
+#define STAGED_TEXT UINT64_C(0xffffffff9aa02000)
+#define STAGED_ENTRY (STAGED_TEXT + 0x100)
+#define STAGED_THREAD_START (STAGED_TEXT + 0x200) /* is the other caller of the next */
+#define STAGED_READ (STAGED_TEXT + 0x300)
+#define STAGED_MODULE_READ UINT64_C(0xffffffffc0003100)
+#define STAGED_CPUID_END (STAGED_READ + 0x42) /* an instruction that traps ends here */
+
+enum staged_task { STAGED_KTHREAD, STAGED_FIRST, STAGED_THREAD, STAGED_SECOND, STAGED_TASKS };
+
+struct staged_guest {
+	struct opd_memory memory;
+	uint64_t words[STAGED_FRAMES * OPD_PAGE_SIZE / 8];
+	size_t used_frames, used_heap;
+	bool old; /* it has the structures of Linux 5.10 */
+	struct opd_layout layout;
+
+	/* Addresses, for staged_word(). */
+	uint64_t tasks[STAGED_TASKS], current, last_tick, module, dentry, inode;
+	uint64_t cached[STAGED_PROGRAM_PAGES]; /* the program's slots in the page cache */
+	uint64_t roots[STAGED_TASKS]; /* physical */
+};
+
+struct staged_guest *stage_guest(bool old);
+
+/* The word at any of the kernel's addresses. */
+uint64_t *staged_word(struct staged_guest *guest, uint64_t address);
+
+/* A look at a task, now, without a stack. */
+struct opd_look staged_look(struct staged_guest *guest, enum staged_task task, uint64_t pc);
