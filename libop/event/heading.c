@@ -5,19 +5,15 @@
 
 /* Several events may share a number: the first that allows the mask is meant. */
 static const struct op_event_def *by_number(const struct op_event_table *table,
-					    const struct op_sample_header *header, const char *name)
+					    const struct op_sample_header *header,
+					    const struct op_event_def *named)
 {
-	const struct op_event_def *named = op_event_table_find(table, name);
-
-	/* The tables are not complete, so an unlisted event must not borrow a listed one's name. */
-	if (!named)
-		return NULL;
 	op_vector_each(event, &table->events) {
 		if (event->code == header->event_number &&
 		    op_mask_set_allows(event->masks, header->unit_mask))
 			return event;
 	}
-	return named;
+	return named->code == header->event_number ? named : NULL;
 }
 
 struct op_error *op_event_describe(const struct op_sample_header *header, const char *name,
@@ -30,7 +26,9 @@ struct op_error *op_event_describe(const struct op_sample_header *header, const 
 		return op_error_new("unknown CPU type %u", header->cpu_type);
 	op_try(op_event_table_load(&table, cpu->name));
 
-	const struct op_event_def *event = by_number(&table, header, name);
+	/* The tables are not complete, so an unlisted event must not borrow a listed one's name. */
+	const struct op_event_def *named = op_event_table_find(&table, name);
+	const struct op_event_def *event = named ? by_number(&table, header, named) : NULL;
 
 	*ret = (struct op_event_info){
 		.name = op_strdup(event ? event->name : name),
@@ -44,7 +42,7 @@ struct op_error *op_event_describe(const struct op_sample_header *header, const 
 		ret->description = op_strdup(event->description);
 		ret->mask_description =
 			op_strdup(op_mask_description(event->masks, header->unit_mask));
-	} else if (!op_cpu_type_is_timer(cpu)) {
+	} else if (!named && !op_cpu_type_is_timer(cpu)) {
 		ret->description = op_format("event number 0x%02x", header->event_number);
 		ret->mask_description =
 			op_strdup(header->unit_mask ? "not described" : "No unit mask");

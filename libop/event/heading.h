@@ -6,8 +6,8 @@
 
 /*
  * `name` is the event's name in the file's own name; it is used if our tables do not list that
- * event.  Sets every field but the modes.  The timer has no description.  Fails for a CPU type
- * that no release had.
+ * event.  Sets every field but the modes.  The timer has no description, nor has a listed event
+ * under a number that is not its own.  Fails for a CPU type that no release had.
  */
 struct op_error *op_event_describe(const struct op_sample_header *header, const char *name,
 				   struct op_event_info *ret);
