@@ -257,8 +257,12 @@ static bool is_placed(void *context)
 {
 	const struct opd_roster *roster = context;
 
-	each_member(member,
-		    roster) if (member->placer && !opd_placer_idle(member->placer)) return false;
+	op_intmap_each(slot, &roster->members) {
+		const struct opd_member *member = slot->pointer;
+
+		if (member->placer && !opd_placer_idle(member->placer))
+			return false;
+	}
 	return true;
 }
 
