@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# The perf_event source: where samples land, and that none goes missing.
+
+current=/var/lib/oprofile/samples/current
+figure() { awk -v key="$1" '$1 == "figure" && $2 == key { n = $3 } END { print n + 0 }' "${2:-$current}/record"; }
+lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' "${1:-$current}/record"; }
+# Copies, so that the machine's other users of these workloads stay out of the figures.
+cp "$(command -v spin)" "$(command -v forks)" .
+
+./spin 0 >/dev/null &
+old=$!
+sleep 0.2
+opcontrol --start --event=TIMER:250000 >/dev/null
+until [ "$(awk '{ print $14 }' /proc/$old/stat)" -gt 150 ]; do sleep 0.1; done
+kill $old
+dd if=/dev/urandom of=/dev/null bs=1M count=100 status=none
+opcontrol --stop >/dev/null
+report=$(opreport -l "$PWD/spin")
+near "a process that was already running has 75% in hot_a" 75 4 "$(share hot_a . "$report")"
+near "and 25% in hot_b" 25 4 "$(share hot_b . "$report")"
+matches "kernel functions are named with no vmlinux" 'chacha|random' "$(opreport -l /proc/kallsyms)"
+matches "their names are kept in the session" 'chacha|random' "$(cat $current/symbols)"
+equal "reported + lost = taken" "$(figure taken)" "$(($(samples . "$(opreport)") + $(lost)))"
+
+opcontrol --reset >/dev/null
+opcontrol --start >/dev/null
+./forks 400 2000000 exec
+opcontrol --stop >/dev/null
+report=$(opreport -l "$PWD/forks")
+near "A1: short-lived workers that move between CPUs have 75% in worker_a" 75 4 "$(share worker_a worker_ "$report")"
+between "A1: their samples are placed" 0 1 "$(share '\[unknown\]' 'forks|\[unknown\]' "$(opreport)")"
+
+opcontrol --reset >/dev/null
+opcontrol --start >/dev/null
+for style in '' -Wl,--build-id=none; do
+	for name in first second; do
+		gcc -O1 $style -Dhot_a="${name}_a" -o "rebuilt${style:+-plain}" "$SRCDIR/testsuite/workload/spin.c"
+		"./rebuilt${style:+-plain}" 0 0.2
+	done
+done
+opcontrol --stop >/dev/null
+report=$(opreport -f)
+equal "a program that is rebuilt while sampling has a row for each build" 4 "$(grep -c "$PWD/rebuilt" <<<"$report")"
+for name in rebuilt rebuilt-plain; do
+	report=$(opreport -l "$PWD/$name" "$PWD/$name#2" 2>/dev/null)
+	near "only the second build of $name gets its symbols" 37.5 8 "$(share second_a . "$report")"
+done
+
+# A container: another program at the same path, which is gone by the time of the report.
+opcontrol --reset >/dev/null
+opcontrol --start >/dev/null
+mkdir app
+cp spin app/server
+gcc -O1 -Dhot_a=contained_a -o contained "$SRCDIR/testsuite/workload/spin.c"
+unshare --mount --pid --fork sh -c 'mount -t tmpfs none app && cp contained app/server && app/server 0 0.5'
+rm contained
+app/server 0 0.5
+opcontrol --stop >/dev/null
+report=$(opreport -l "$PWD/app/server*")
+near "a container's program is named through its own root" 37.5 5 "$(share contained_a . "$report")"
+near "and the host's program at that path keeps its own names" 37.5 5 "$(share hot_a . "$report")"
+
+opcontrol --shutdown >/dev/null
+opcontrol --reset >/dev/null
+run opcontrol --start --vmlinux="$PWD/spin"
+matches "a --vmlinux that is not running is set aside, aloud" 'set aside' "$err"
+dd if=/dev/urandom of=/dev/null bs=1M count=50 status=none
+opcontrol --shutdown >/dev/null
+matches "and the kernel keeps its own symbols" 'kallsyms .*(chacha|random)' "$(opreport -l 2>/dev/null)"
+
+# A daemon that is held up, with a small buffer.
+opcontrol --reset >/dev/null
+opcontrol --start --vmlinux=auto --cpu-buffer-size=256 >/dev/null
+daemon=$(cat /var/lib/oprofile/lock)
+kill -STOP "$daemon"
+./spin 0 1
+kill -CONT "$daemon"
+opcontrol --shutdown >/dev/null
+run opreport
+matches "A4: an overflow is reported, with its remedy" 'cpu-buffer-size' "$err"
+between "A4: the lost samples are counted" 3000 1000000 "$(lost)"
+equal "A4: reported + lost = taken" "$(figure taken)" "$(($(samples . "$out") + $(lost)))"
+oparchive -o archive 2>/dev/null
+run opreport archive:archive
+matches "A4: an archive warns too" 'overflow' "$err"
+
+# An independent count: the CPU time that the kernel charged to the workload.
+operf --events TIMER:100000 ./spin 0 1 2>/dev/null
+between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(figure taken oprofile_data/samples/current)"
+
+between "10,000 short processes all run" 0 0 "$(operf ./forks 10000 100000 exec 2>/dev/null; echo $?)"
+report=$(opreport -l 2>/dev/null)
+near "A1: 10,000 short processes have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"
+between "A1: and next to none is unplaced" 0 0.5 "$(share '\[unknown\]' . "$report")"
+finish
