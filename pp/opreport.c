@@ -4,13 +4,14 @@
 #include "pp/profile/difference.h"
 #include "pp/profile/graph.h"
 #include "pp/profile/order.h"
+#include "pp/stacks/stacks.h"
 
 struct report {
 	struct pp_options options;
 	struct pp_style style;
 	struct pp_order order;
 	struct op_strings sort_words;
-	const char *output_file;
+	const char *output_file, *format;
 	bool symbols, xml, domains;
 
 	/* A difference has two of each. */
@@ -41,6 +42,9 @@ static struct op_error *check_options(const struct report *report)
 		bool broken;
 		const char *rule;
 	} rules[] = {
+		{ report->format && (report->xml || report->domains || style->details ||
+				     options->threshold > 0),
+		  "--format does not go with --xml, --domains, --details or --threshold" },
 		{ style->details && style->call_graph, "--details does not go with --callgraph" },
 		{ difference && (style->details || style->call_graph || report->xml),
 		  "a difference does not go with --details, --callgraph or --xml" },
@@ -77,6 +81,8 @@ static struct op_error *parse_command(int argc, char **argv, struct report *repo
 		  .flag = &style->call_graph },
 		{ "domains", 0, NULL, "list the Xen domains", .flag = &report->domains },
 		{ "xml", 'X', NULL, "write XML", .flag = &report->xml },
+		{ "format", 0, "FORMAT", "write whole stacks: folded, flamegraph or pprof",
+		  .text = &report->format },
 		{ "output-file", 'o', "FILE", "write the report there",
 		  .text = &report->output_file },
 		{ "debug-info", 'g', NULL, "show source files and lines",
@@ -101,7 +107,7 @@ static struct op_error *parse_command(int argc, char **argv, struct report *repo
 				own, &report->options));
 	op_try(pp_order_parse(&report->sort_words, &report->order));
 	op_try(pp_spec_sides(&report->options.words, report->words, &report->sides));
-	report->symbols |= style->details || style->call_graph;
+	report->symbols |= style->details || style->call_graph || report->format;
 	style->addresses |= style->details;
 	op_try(check_options(report));
 	if (report->xml && report->order.count)
@@ -188,6 +194,8 @@ static struct op_error *opreport(int argc, char **argv)
 	struct pp_output *out;
 
 	op_try(parse_command(argc, argv, &report));
+	if (report.format)
+		return pp_stacks_report(&report.options, report.format, report.output_file);
 	op_try(prepare(&report));
 	op_try(pp_output_open(report.output_file, &out));
 	print(out, &report);

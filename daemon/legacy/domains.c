@@ -38,8 +38,8 @@ static struct op_error *read_kernel(struct opd_domain *domain, const char *path,
 
 	struct op_image_info info = opd_given_info(given);
 
-	*ret = (struct opd_legacy_range){ opd_host_image(domain, &info, path, NULL),
-					  given->map.base, rebase(&given->map, &functions) };
+	*ret = (struct opd_legacy_range){ opd_host_image(domain, &info, path), given->map.base,
+					  rebase(&given->map, &functions) };
 	opd_image_set_namer(ret->image, opd_namer_of_table(&functions));
 	return NULL;
 }

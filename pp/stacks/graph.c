@@ -1,0 +1,162 @@
+#include "pp/stacks/graph.h"
+
+#include <inttypes.h>
+
+#include "libop/limits.h"
+#include "libop/symbol/sort.h"
+#include "libutil/text.h"
+
+/* Each frame may have a mark of a cut above it.  Only a damaged file goes deeper. */
+#define MAX_DEPTH (2 * OP_MAX_DEPTH + PP_DOMAIN_DEPTH + 2)
+
+void pp_graph_deinit(struct pp_graph *graph)
+{
+	for (size_t i = 0; i < OP_COUNT(graph->sides); i++) {
+		if (graph->sides[i].selection)
+			pp_selection_close(graph->sides[i].selection);
+		op_strings_deinit(&graph->sides[i].words);
+		op_intmap_deinit(&graph->sides[i].samples);
+	}
+	op_vector_deinit(&graph->events);
+	op_vector_deinit(&graph->frames);
+	op_vector_deinit(&graph->nodes);
+	op_vector_deinit(&graph->order);
+	op_keymap_deinit(&graph->frame_keys);
+	op_keymap_deinit(&graph->strings);
+	op_intmap_deinit(&graph->children);
+}
+
+const char *pp_graph_string(struct pp_graph *graph, const char *text)
+{
+	op_auto(free) char *printable =
+		text && text[op_printable_length(text)] ? op_printable(text) : NULL;
+
+	text = printable ?: text;
+	return text ? op_keymap_insert(&graph->strings, text, strlen(text))->key : NULL;
+}
+
+uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame)
+{
+	frame.name = pp_graph_string(graph, frame.name);
+	frame.detail = pp_graph_string(graph, frame.detail ?: "");
+
+	/* Two builds of a program, or two hosts' copies, are compared by the file's own name. */
+	const char *image = graph->side_count > 1 ?
+				    pp_graph_string(graph, op_basename(frame.detail)) :
+				    frame.detail;
+	uintptr_t key[] = { (uintptr_t)frame.name, frame.kind, (uintptr_t)image };
+	struct op_keymap_entry *entry = op_keymap_insert(
+		&graph->frame_keys, key, graph->by_name ? sizeof(*key) : sizeof(key));
+
+	if (!entry->number) {
+		frame.mangled = pp_graph_string(graph, frame.mangled);
+		frame.build_id = pp_graph_string(graph, frame.build_id);
+		op_vector_push(&graph->frames, frame);
+		entry->number = graph->frames.count;
+	}
+	return entry->number - 1;
+}
+
+uint32_t pp_graph_child(struct pp_graph *graph, uint32_t parent, uint32_t frame)
+{
+	uint32_t depth = graph->nodes.items[parent].depth + 1;
+
+	if (depth > MAX_DEPTH)
+		return parent;
+
+	struct op_intmap_slot *slot =
+		op_intmap_insert(&graph->children, (uint64_t)parent << 32 | frame);
+
+	if (!slot->number) {
+		slot->number = graph->nodes.count;
+		op_vector_push(
+			&graph->nodes,
+			(struct pp_node){ .parent = parent, .frame = frame, .depth = depth });
+	}
+	return slot->number;
+}
+
+static int compare_frames(const void *a, const void *b)
+{
+	const struct pp_frame *left = *(const struct pp_frame *const *)a;
+	const struct pp_frame *right = *(const struct pp_frame *const *)b;
+
+	if (left->kind == PP_FRAME_DOMAIN && right->kind == PP_FRAME_DOMAIN)
+		return strverscmp(left->name, right->name);
+	return OP_COMPARE(right->kind == PP_FRAME_DOMAIN, left->kind == PP_FRAME_DOMAIN) ?:
+		       strcmp(left->name, right->name)					 ?:
+		       OP_COMPARE(left->kind, right->kind)				 ?:
+		       strcmp(left->detail, right->detail);
+}
+
+/* Each frame's place in order of name. */
+static uint32_t *rank_frames(const struct pp_graph *graph)
+{
+	op_auto(vector) OP_VECTOR(const struct pp_frame *) sorted = { 0 };
+	uint32_t *ranks = op_calloc(graph->frames.count, sizeof(*ranks));
+
+	op_vector_each(frame, &graph->frames)
+		op_vector_push(&sorted, frame);
+	op_vector_sort(&sorted, compare_frames);
+	for (size_t i = 0; i < sorted.count; i++)
+		ranks[sorted.items[i] - graph->frames.items] = i;
+	return ranks;
+}
+
+void pp_graph_sort(struct pp_graph *graph)
+{
+	const struct pp_node *nodes = graph->nodes.items;
+	size_t count = graph->nodes.count - 1;
+	op_auto(free) uint32_t *ranks = rank_frames(graph);
+	op_auto(free) struct op_count *siblings = op_calloc(count, sizeof(*siblings));
+	op_auto(free) uint32_t *below = op_calloc(count + 1, sizeof(*below));
+	op_auto(free) uint32_t *next_place = op_calloc(count + 1, sizeof(*next_place));
+
+	op_intmap_deinit(&graph->children);
+	for (size_t node = count; node > PP_GRAPH_ROOT; node--) {
+		below[nodes[node].parent] += below[node] + 1;
+		siblings[node - 1] = (struct op_count){
+			(uint64_t)nodes[node].parent << 32 | ranks[nodes[node].frame], node
+		};
+	}
+	op_sort_counts(siblings, count);
+
+	/* A parent's number is below its children's, so it has its place before they need it. */
+	op_vector_reserve(&graph->order, count);
+	graph->order.count = count;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t node = siblings[i].count;
+		uint32_t *place = &next_place[nodes[node].parent];
+
+		graph->order.items[*place] = node;
+		next_place[node] = *place + 1;
+		*place += below[node] + 1;
+	}
+}
+
+void pp_side_times(const struct pp_graph_side *side, uint64_t *start, uint64_t *end)
+{
+	*start = *end = 0;
+	op_vector_each(domain, &side->selection->domains) {
+		const struct op_record *record = (*domain)->record;
+
+		if (!(*domain)->selected || !record || !record->start_ns)
+			continue;
+		*start = *start ? OP_MIN(*start, record->start_ns) : record->start_ns;
+		*end = OP_MAX(*end, OP_MAX(record->start_ns, record->end_ns));
+	}
+}
+
+void pp_domain_caveats(const struct pp_domain *domain, struct op_strings *lines)
+{
+	if (!domain->record)
+		return;
+	for (int cause = 0; cause < OP_LOSSES; cause++) {
+		if (domain->record->lost[cause])
+			op_vector_push(lines, op_format("%" PRIu64 " samples lost: %s",
+							domain->record->lost[cause],
+							op_loss_kinds[cause].cause));
+	}
+	op_vector_each(note, &domain->record->notes)
+		op_strings_add(lines, *note);
+}
