@@ -30,17 +30,22 @@ struct opd_recorder {
 	unsigned busy;
 };
 
-#define each_source(source, recorder)                                  \
-	for (struct opd_source **slot_ = (recorder)->sources, *source; \
-	     slot_ < (recorder)->sources + OP_COUNT(kinds); slot_++)   \
-		if ((source = *slot_))
-
-static void drain(struct opd_recorder *recorder, bool everything)
+static void drain(struct opd_recorder *recorder)
 {
 	recorder->busy++;
 	for (size_t i = 0; i < OP_COUNT(kinds); i++)
-		if (recorder->sources[i] && (everything || !kinds[i].sends_unasked))
+		if (recorder->sources[i])
 			kinds[i].ops->drain(recorder->sources[i]);
+	recorder->busy--;
+}
+
+/* Like a drain, but it waits for no guest. */
+static void tick(struct opd_recorder *recorder)
+{
+	recorder->busy++;
+	for (size_t i = 0; i < OP_COUNT(kinds); i++)
+		if (recorder->sources[i] && !kinds[i].sends_unasked)
+			(kinds[i].ops->tick ?: kinds[i].ops->drain)(recorder->sources[i]);
 	recorder->busy--;
 }
 
@@ -51,7 +56,7 @@ static void stop_sources(struct opd_recorder *recorder, size_t count)
 	for (size_t i = 0; i < count; i++)
 		if (recorder->sources[i])
 			kinds[i].ops->stop(recorder->sources[i]);
-	drain(recorder, true);
+	drain(recorder);
 	opd_store_set_sampling(recorder->context.store, false);
 	recorder->sampling = false;
 	recorder->busy--;
@@ -255,28 +260,29 @@ struct op_error *opd_recorder_stop(struct opd_recorder *recorder)
 
 struct op_error *opd_recorder_dump(struct opd_recorder *recorder)
 {
-	drain(recorder, true);
+	drain(recorder);
 	return opd_store_sync(recorder->context.store);
 }
 
 struct op_error *opd_recorder_flush(struct opd_recorder *recorder)
 {
 	if (recorder->sampling)
-		drain(recorder, false);
+		tick(recorder);
 	return opd_store_flush(recorder->context.store);
 }
 
 static void announce_new_session(struct opd_recorder *recorder, bool reset)
 {
 	recorder->busy++;
-	each_source(source, recorder) if (source->ops->session_changed)
-		source->ops->session_changed(source, reset);
+	for (size_t i = 0; i < OP_COUNT(kinds); i++)
+		if (recorder->sources[i] && kinds[i].ops->session_changed)
+			kinds[i].ops->session_changed(recorder->sources[i], reset);
 	recorder->busy--;
 }
 
 struct op_error *opd_recorder_reset(struct opd_recorder *recorder)
 {
-	drain(recorder, true);
+	drain(recorder);
 	/* A borrower still wants these samples, and gets them at a flush, written or not. */
 	if (recorder->borrowed)
 		op_error_free(opd_store_flush(recorder->context.store));
@@ -289,7 +295,7 @@ struct op_error *opd_recorder_reset(struct opd_recorder *recorder)
 
 struct op_error *opd_recorder_save(struct opd_recorder *recorder, const char *name)
 {
-	drain(recorder, true);
+	drain(recorder);
 	op_try(opd_store_save(recorder->context.store, name));
 	announce_new_session(recorder, false);
 	return NULL;
@@ -312,11 +318,13 @@ static struct op_error *change_guests(struct opd_recorder *recorder, const struc
 {
 	struct op_error *err = NULL;
 
-	drain(recorder, true);
+	drain(recorder);
 	op_setup_copy_xen(&recorder->setup, setup);
 	recorder->busy++;
-	each_source(source, recorder) if (source->ops->domains_changed)
-		err = op_error_first(err, source->ops->domains_changed(source));
+	for (size_t i = 0; i < OP_COUNT(kinds); i++)
+		if (recorder->sources[i] && kinds[i].ops->domains_changed)
+			err = op_error_first(err,
+					     kinds[i].ops->domains_changed(recorder->sources[i]));
 	recorder->busy--;
 	return err;
 }
