@@ -123,6 +123,10 @@ static struct op_error *watch_listener(struct listener *listener, int fd)
 
 struct op_error *opd_server_create(struct opd_loop *loop, int inherited, struct opd_server **ret)
 {
+	/* Clients take the daemon's pid from whoever called listen() last. */
+	if (inherited >= 0 && listen(inherited, SOMAXCONN) < 0)
+		return op_error_errno("cannot take over opcontrol's socket");
+
 	struct opd_server *server = op_new(struct opd_server);
 
 	server->loop = loop;

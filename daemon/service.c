@@ -27,6 +27,7 @@ struct service {
 	struct opd_recorder *recorder;
 	struct opd_agent *agent;
 	struct op_error *trouble; /* met between commands, and told to the next client */
+	uint64_t next_tick_ns; /* or 0 */
 	bool evicted; /* another daemon has taken the session directory */
 	bool ended;
 };
@@ -241,35 +242,49 @@ static void act_on_signals(struct service *service)
 	}
 }
 
+/*
+ * A paused daemon sleeps until it is asked for something.  One that was started by hand has only
+ * the socket in its session directory, and must notice for itself if that is deleted.
+ */
+static bool wants_ticks(const struct service *service)
+{
+	return opd_recorder_sampling(service->recorder) ||
+	       service->options->mode == OPD_MODE_BY_HAND;
+}
+
+static void tick(struct service *service)
+{
+	service->next_tick_ns = op_now_ns() + OPD_FLUSH_NS;
+	note_trouble(service, mend_home(service));
+	if (!service->evicted)
+		note_trouble(service, opd_recorder_flush(service->recorder));
+}
+
+/* In a guest, dom0 may turn sampling on from within the loop. */
 static bool has_work(void *context)
 {
 	const struct service *service = context;
 
 	return opd_server_has_request(service->server) || service->signals.terminate ||
-	       service->signals.hang_up || service->signals.alarm;
+	       service->signals.hang_up || service->signals.alarm ||
+	       (!service->next_tick_ns && wants_ticks(service));
 }
 
 static void run(struct service *service)
 {
-	uint64_t next_flush = op_now_ns() + OPD_FLUSH_NS;
-
 	while (!service->ended && !service->evicted && !service->signals.terminate) {
 		uint64_t now = op_now_ns();
+		uint64_t due = wants_ticks(service) ? service->next_tick_ns ?: now + OPD_FLUSH_NS :
+						      0;
 
-		if (now >= next_flush) {
-			next_flush = now + OPD_FLUSH_NS;
-			note_trouble(service, mend_home(service));
-			/* A paused daemon may still hear from active guests. */
-			if (!service->evicted)
-				note_trouble(service, opd_recorder_flush(service->recorder));
-			now = OP_MIN(op_now_ns(), next_flush - OP_MILLISECOND);
-		}
-		if (service->evicted ||
-		    !opd_loop_run(service->loop, has_work, service, next_flush - now))
-			continue;
+		service->next_tick_ns = due;
+		opd_loop_run(service->loop, has_work, service,
+			     due ? due - OP_MIN(due, now) : OPD_FOREVER);
 		act_on_signals(service);
 		if (opd_server_has_request(service->server))
 			serve_request(service);
+		if (due && !service->ended && op_now_ns() >= due)
+			tick(service);
 	}
 }
 

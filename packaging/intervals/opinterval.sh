@@ -145,6 +145,7 @@ read_settings
 state=$(opcontrol --status) || exit
 session_dir=$(sed -n 's/^Session-dir: //p' <<<"$state")
 cd "$session_dir/samples" 2>/dev/null || die "nothing is being profiled; run opcontrol --start"
+[[ -O . ]] || die "$session_dir/samples belongs to another user"
 umask 077
 exec 9>>.intervals.lock && flock 9 || exit
 if [[ $state == "Daemon running"* ]]; then

@@ -8,12 +8,6 @@ start() { opcontrol --start -e TIMER:1000000 "$@" >/dev/null; }
 lost() { opcontrol --status 2>/dev/null | sed -n 's/.* samples, \([0-9]*\) lost.*/\1/p' | head -n 1; }
 has_spun() { [ "$(spun)" -ge "$1" ]; }
 
-# unreadable SESSION: prints what a report of it finds wrong, other than the kill or its emptiness.
-unreadable() {
-	opreport --format=folded "session:$1" 2>&1 >/dev/null | grep -Ei 'damaged|malformed|truncated|cannot|corrupt|invalid'
-	[ "${PIPESTATUS[0]}" -le 1 ] || echo "opreport crashed on $1"
-}
-
 start
 spin 0 0.1
 succeeds "samples reach the files unasked" eventually has_spun 80
@@ -24,23 +18,10 @@ mkdir memory && mount -t tmpfs -o mode=755 memory memory
 opcontrol --session-dir=memory --callgraph=8 --unwind=fp --no-vmlinux --image="$TMPDIR/bin/spin" -e TIMER:250000
 spin &
 load=$!
-RANDOM=1 faults='' interrupted=0
-for round in {1..200}; do
-	opcontrol --start >/dev/null 2>>starts || faults+="start $round: $(tail -n 2 starts)"$'\n'
-	pid=$(<memory/lock)
-	actions=(--dump --dump --reset "--save=s$round" --stop --shutdown)
-	sleep 0.00$((RANDOM % 10))
-	opcontrol "${actions[RANDOM % 6]}" >/dev/null 2>answer &
-	for ((delay = RANDOM % 800; delay > 0; delay--)); do :; done
-	kill -KILL "$pid" 2>/dev/null
-	wait $! || [ -s answer ] || faults+="round $round failed without a word"$'\n'
-	! grep -q "before it answered" answer || interrupted=$((interrupted + 1))
-	faults+=$(cd memory && unreadable "$PWD/samples/current")
-done
+run python3 "$SRCDIR/testsuite/lib/kill-at-random.py" "$PWD/memory" 200
 kill $load
-for session in memory/samples/s*; do faults+=$(unreadable "$PWD/$session"); done
-equal "after each of 200 kills every session is readable and the next start works" "" "$faults"
-echo "    $interrupted of them fell inside a command"
+equal "after each of 200 kills every session is readable and the next start works" 0 "$status$err"
+between "many of them fell inside a dump, a reset or a save" 20 200 "$out"
 start_afresh
 umount memory
 
@@ -103,7 +84,10 @@ done
 
 start
 pid=$(daemon_pid)
-prlimit --pid "$pid" --nofile=$(($(find "/proc/$pid/fd" -type l | wc -l))):
+opcontrol --stop >/dev/null
+for ((unused = 0; ; unused++)); do [ -L "/proc/$pid/fd/$unused" ] || break; done
+prlimit --pid "$pid" --nofile=$unused:
+opcontrol --start >/dev/null
 spin 0 0.1
 run opcontrol --dump
 matches "with no descriptor left the daemon still answers, and says so" "Too many open files" "$err"

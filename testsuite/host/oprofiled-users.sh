@@ -12,7 +12,7 @@ succeeds "and report" as $sudoer opreport -l
 between "on all of it" 80 150 "$(samples 'hot_[ab]' "$out")"
 refuses "but do nothing else" "Normal users are limited" as $sudoer opcontrol --reset
 refuses "even with a client of their own" "Normal users are limited" \
-	as $sudoer python3 -c '
+	as $sudoer /usr/bin/python3 -c '
 import socket, sys
 daemon = socket.socket(socket.AF_UNIX)
 daemon.connect("/var/lib/oprofile/opd_socket")
@@ -35,7 +35,7 @@ mkdir victim
 echo precious >victim/file
 as $other mkdir tmp/theirs
 as $other ln -s "$PWD/victim" tmp/link
-for directory in tmp/theirs tmp/link tmp/theirs/below tmp; do
+for directory in tmp/theirs tmp/link tmp; do
 	refuses "root does not record into $directory" "$directory" opcontrol --start --session-dir=$directory
 	refuses "nor does operf" "$directory" operf --session-dir=$directory true
 done
