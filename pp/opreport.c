@@ -38,10 +38,7 @@ static struct op_error *check_options(const struct report *report)
 	const struct pp_options *options = &report->options;
 	const struct pp_style *style = &report->style;
 	bool difference = report->sides == 2;
-	const struct {
-		bool broken;
-		const char *rule;
-	} rules[] = {
+	const struct pp_rule rules[] = {
 		{ report->format && (report->xml || report->domains || style->details ||
 				     options->threshold > 0),
 		  "--format does not go with --xml, --domains, --details or --threshold" },
@@ -62,13 +59,10 @@ static struct op_error *check_options(const struct report *report)
 		  "--xml does not go with --accumulated or --global-percent" },
 		{ style->global_percent && report->symbols && !style->details && !style->call_graph,
 		  "--global-percent goes with the summary, --details or --callgraph" },
+		{ 0 }
 	};
 
-	for (size_t i = 0; i < OP_COUNT(rules); i++) {
-		if (rules[i].broken)
-			return pp_usage_error("%s", rules[i].rule);
-	}
-	return NULL;
+	return pp_check_rules(rules);
 }
 
 static struct op_error *parse_command(int argc, char **argv, struct report *report)

@@ -165,6 +165,12 @@ void op_elf_symtab(const struct op_elf *elf, const struct op_elf *debug, struct 
 	op_symtab_sort(table, 0);
 }
 
+char *op_build_id_path(const char *build_id, const char *suffix)
+{
+	return op_format(OP_DEBUG_DIR "/.build-id/%.2s/%s%s", build_id,
+			 build_id + strnlen(build_id, 2), suffix);
+}
+
 const struct op_elf_section *op_elf_section(const struct op_elf *elf, const char *name)
 {
 	op_vector_each(section, &elf->sections) {

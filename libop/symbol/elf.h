@@ -7,6 +7,8 @@
 #include "libutil/cursor.h"
 #include "libutil/error.h"
 
+#define OP_DEBUG_DIR "/usr/lib/debug"
+
 struct op_elf_section {
 	const char *name;
 	Elf_Scn *handle;
@@ -38,6 +40,9 @@ OP_DEFINE_AUTO(elf, struct op_elf, op_elf_close)
  * image's separate debug file, or NULL.
  */
 void op_elf_symtab(const struct op_elf *elf, const struct op_elf *debug, struct op_symtab *table);
+
+/* The place of the file with that build id below OP_DEBUG_DIR.  `suffix` is "" or ".debug". */
+OP_NONNULL char *op_build_id_path(const char *build_id, const char *suffix);
 
 /* The first section of that name, or NULL. */
 const struct op_elf_section *op_elf_section(const struct op_elf *elf, const char *name);

@@ -59,6 +59,15 @@ struct op_error *pp_usage_error(const char *format, ...)
 			       program_invocation_short_name);
 }
 
+struct op_error *pp_check_rules(const struct pp_rule *rules)
+{
+	for (; rules->message; rules++) {
+		if (rules->broken)
+			return pp_usage_error("%s", rules->message);
+	}
+	return NULL;
+}
+
 struct op_error *pp_choose(const char *option, const char *word, const char *const *choices,
 			   unsigned *ret)
 {
@@ -226,6 +235,7 @@ struct op_error *pp_options_parse(int argc, char **argv, const char *operands, u
 		if (!(shared[i].group & ~groups))
 			op_vector_push(&table, &shared[i].option);
 	}
+	options->argc = argc;
 	options->argv = argv;
 
 	struct op_error *err = run_popt(argc, argv, operands, &table, options);

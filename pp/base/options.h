@@ -35,6 +35,7 @@ enum pp_option_group {
 };
 
 struct pp_options {
+	int argc;
 	char **argv;
 	struct op_strings words; /* what is not an option */
 	struct op_strings texts; /* holds the options' arguments */
@@ -65,6 +66,14 @@ struct op_error *pp_choose(const char *option, const char *word, const char *con
 OP_NONNULL char *pp_join(const struct op_strings *list, const char *between);
 /* An error in the command line, with a pointer to --help. */
 OP_NONNULL struct op_error *pp_usage_error(const char *format, ...) OP_PRINTF(1, 2);
+
+/* A rule about which options go together.  A table ends with a NULL message. */
+struct pp_rule {
+	bool broken;
+	const char *message;
+};
+
+struct op_error *pp_check_rules(const struct pp_rule *rules);
 
 /* What main() returns: runs a tool, showing its progress, and reports its failure. */
 int pp_main(struct op_error *(*tool)(int argc, char **argv), int argc, char **argv);

@@ -150,7 +150,7 @@ static void add_row(struct op_strings *cells, const struct tally *tally, uint64_
 	uint64_t samples = kernel + parts[PP_PART_APPS] + parts[PP_PART_XEN];
 	uint64_t cpu_ns = cpu_time_ns(tally, samples);
 	uint64_t sampling_ns = figures[OP_FIGURE_SAMPLING_NS] ?: host_sampling_ns;
-	bool passive = record->domain.mode == OP_MODE_PASSIVE;
+	bool passive = pp_record_has_looks(record);
 
 	add_identity(cells, tally, cpu_ns, samples, sampling_ns);
 	add_seconds(cells, cpu_ns || (record != &unknown && !samples), cpu_ns);

@@ -235,17 +235,11 @@ char *pp_find(struct pp_finder *finder, const char *name, bool *ambiguous)
 	return preferred == 1 ? op_strdup(path) : NULL;
 }
 
-char *pp_build_id_path(const char *build_id, const char *suffix)
-{
-	return op_format(PP_DEBUG_DIR "/.build-id/%.2s/%s%s", build_id,
-			 build_id + strnlen(build_id, 2), suffix);
-}
-
 void pp_find_in_debug_directories(const struct pp_finder *finder, const char *build_id,
 				  const char *suffix, struct op_strings *paths)
 {
 	const char *prefixes[] = { finder->archive, finder->root, "" };
-	op_auto(free) char *name = pp_build_id_path(build_id, suffix);
+	op_auto(free) char *name = op_build_id_path(build_id, suffix);
 
 	for (size_t i = 0; i < OP_COUNT(prefixes); i++) {
 		if (prefixes[i])

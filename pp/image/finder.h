@@ -6,8 +6,6 @@
 #include "libutil/map.h"
 #include "pp/base/options.h"
 
-#define PP_DEBUG_DIR "/usr/lib/debug"
-
 struct pp_finder {
 	char *archive, *root; /* canonical, without a final slash; NULL if not given */
 	bool debuginfod;
@@ -39,7 +37,5 @@ void pp_find_in_debug_directories(const struct pp_finder *finder, const char *bu
 void pp_find_in_image_paths(struct pp_finder *finder, const char *build_id,
 			    struct op_strings *paths);
 
-/* Where a file with that build id goes, below a root. */
-OP_NONNULL char *pp_build_id_path(const char *build_id, const char *suffix);
 /* `path` without the archive's or the root's prefix. */
 const char *pp_finder_strip(const struct pp_finder *finder, const char *path);

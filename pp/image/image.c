@@ -167,7 +167,7 @@ static bool open_debug_link(struct pp_image *image, struct pp_finder *finder)
 {
 	const char *name = image->info ? pp_finder_strip(finder, image->path) : image->name;
 	static const char *const places[][2] = { { "", ".debug/" },
-						 { PP_DEBUG_DIR, "" },
+						 { OP_DEBUG_DIR, "" },
 						 { "", "" } };
 	int directory = (int)(op_basename(name) - name);
 	uint32_t crc;

@@ -60,17 +60,18 @@ static void read_file_symbols(struct pp_image *image)
 	}
 }
 
-/* The address to show for offset 0 where the file, if there is one, says nothing. */
-static uint64_t base_address(const struct pp_image *image, uint64_t offset)
+uint64_t pp_image_address(const struct pp_image *image, uint64_t offset)
 {
 	const struct op_elf *elf = image->file.elf;
-	const struct op_elf_section *section = elf ? op_elf_code_at(elf, offset) : NULL;
+
+	if (!elf || image->jit)
+		return offset + (image->info ? image->info->start : 0);
+
+	const struct op_elf_section *section = op_elf_code_at(elf, offset);
 
 	if (section)
-		return section->header.sh_addr - section->header.sh_offset;
-	if (elf)
-		return elf->text_address - elf->text_offset;
-	return image->info ? image->info->start : 0;
+		return offset + section->header.sh_addr - section->header.sh_offset;
+	return offset + elf->text_address - elf->text_offset;
 }
 
 /* The session's symbols replace those of the file that start inside them. */
@@ -90,7 +91,7 @@ static void add_kept_symbols(struct pp_image *image)
 
 			op_vector_push(functions,
 				       (struct op_function){ offset, symbol->size,
-							     offset + base_address(image, offset),
+							     pp_image_address(image, offset),
 							     symbol->name, NULL });
 		}
 	}
@@ -254,8 +255,7 @@ static struct op_function function_numbered(const struct pp_image *image, uint32
 	const struct op_symbol *entry = &table->plt.items[number - 1 - table->functions.count];
 
 	return (struct op_function){ entry->offset, entry->size,
-				     entry->offset + base_address(image, entry->offset),
-				     entry->name, NULL };
+				     pp_image_address(image, entry->offset), entry->name, NULL };
 }
 
 struct pp_symbol *pp_image_symbol(struct pp_image *image, uint32_t number)

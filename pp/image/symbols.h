@@ -38,8 +38,14 @@ uint32_t pp_image_find(struct pp_image *image, uint64_t offset);
 /* The same object each time.  For one thread at a time in each image. */
 struct pp_symbol *pp_image_symbol(struct pp_image *image, uint32_t number);
 
+/* The address of an offset by the image's file or, without one, by the session. */
+uint64_t pp_image_address(const struct pp_image *image, uint64_t offset);
+
+/* The address to show for an offset in a symbol.  An image without symbols shows offsets. */
 static inline uint64_t pp_symbol_address_of(const struct pp_symbol *symbol, uint64_t offset)
 {
+	if (symbol->number == PP_NO_SYMBOL && symbol->image->table.functions.count)
+		return pp_image_address(symbol->image, offset);
 	return symbol->address + (offset - symbol->offset);
 }
 

@@ -324,6 +324,12 @@ char *pp_domain_title(const struct pp_domain *domain)
 	return op_format("domain %u", domain->id);
 }
 
+bool pp_record_has_looks(const struct op_record *record)
+{
+	return record->domain.mode == OP_MODE_PASSIVE &&
+	       strcmp(record->source ?: "", "xenoprof") != 0;
+}
+
 const struct op_event_info *pp_domain_event(const struct pp_domain *domain,
 					    const struct op_sample_name *name)
 {

@@ -107,6 +107,8 @@ struct op_error *pp_selection_load(struct pp_selection *selection, bool arcs,
 OP_NONNULL char *pp_file_path(const struct pp_file *file);
 /* "domain 2 (web)". */
 OP_NONNULL char *pp_domain_title(const struct pp_domain *domain);
+/* Whether it is of a guest that was sampled by looking at it, and not by Xenoprof's interrupts. */
+bool pp_record_has_looks(const struct op_record *record);
 /* The record's event that a leaf names, or NULL. */
 const struct op_event_info *pp_domain_event(const struct pp_domain *domain,
 					    const struct op_sample_name *name);

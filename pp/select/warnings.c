@@ -39,8 +39,7 @@ static void warn_of_looks(const struct op_record *record, const char *who)
 {
 	uint64_t looks = record->figures[OP_FIGURE_LOOKS];
 
-	if (record->domain.mode != OP_MODE_PASSIVE ||
-	    record->figures[OP_FIGURE_TAKEN] < NOTABLE_SAMPLES)
+	if (!pp_record_has_looks(record) || record->figures[OP_FIGURE_TAKEN] < NOTABLE_SAMPLES)
 		return;
 	if (looks < ENOUGH_LOOKS)
 		op_warn("%sits total is right, but its shares rest on only %" PRIu64 " looks; "

@@ -154,7 +154,7 @@ static void write_record(struct pp_output *out, const struct op_record *record)
 	pp_xml_number(out, " cputime=\"", record->figures[OP_FIGURE_CPU_NS], "\"");
 	pp_xml_number(out, " taken=\"", record->figures[OP_FIGURE_TAKEN], "\"");
 	pp_xml_number(out, " lost=\"", op_record_lost(record), "\"");
-	if (record->domain.mode == OP_MODE_PASSIVE)
+	if (pp_record_has_looks(record))
 		pp_xml_number(out, " looks=\"", record->figures[OP_FIGURE_LOOKS], "\"");
 }
 

@@ -1,0 +1,120 @@
+#include "pp/annotate/listing.h"
+
+#include <ctype.h>
+
+#include "pp/annotate/margin.h"
+
+/* Reads the address that a line starts with, and returns what follows; or NULL. */
+static const char *read_address(const char *line, uint64_t *ret)
+{
+	const char *start = line + strspn(line, " "), *at = start;
+
+	for (*ret = 0; isxdigit((unsigned char)*at); at++)
+		*ret = *ret << 4 | (*at <= '9' ? *at - '0' : (*at | 0x20) - 'a' + 10);
+	return at > start ? at : NULL;
+}
+
+/* Takes the samples of the row at hand that lie before `end`.  False if there are none. */
+static bool take_samples(struct pp_listing *listing, uint64_t end)
+{
+	const struct pp_row *row = listing->row;
+	size_t first = listing->next_detail;
+
+	for (; row && listing->next_detail < row->details.count; listing->next_detail++) {
+		const struct pp_detail *detail = &row->details.items[listing->next_detail];
+
+		if (pp_symbol_address_of(row->symbol, detail->offset) >= end)
+			break;
+		pp_counts_add_to(detail->counts, listing->sums);
+	}
+	return listing->next_detail > first;
+}
+
+static void end_instruction(struct pp_listing *listing, uint64_t end)
+{
+	struct op_buffer *text = &listing->text;
+
+	if (!listing->instruction.size)
+		return;
+	pp_add_margin(text, listing->profile, take_samples(listing, end) ? listing->sums : NULL);
+	op_buffer_add(text, listing->instruction.data, listing->instruction.size);
+	op_buffer_add(text, listing->following.data, listing->following.size);
+	op_buffer_truncate(&listing->instruction, 0);
+	op_buffer_truncate(&listing->following, 0);
+}
+
+/* The row whose symbol covers an address, or NULL. */
+static struct pp_row *const *row_at(const struct pp_listing *listing, uint64_t address)
+{
+	size_t low = 0, high = listing->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (listing->rows[middle]->symbol->address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return NULL;
+
+	const struct pp_symbol *symbol = listing->rows[low - 1]->symbol;
+	bool covers = address - symbol->address < symbol->size || symbol->number == PP_NO_SYMBOL;
+
+	return covers ? &listing->rows[low - 1] : NULL;
+}
+
+static void start_symbol(struct pp_listing *listing, uint64_t address, const char *line,
+			 size_t length)
+{
+	struct pp_row *const *row = row_at(listing, address);
+	bool goes_on = row && *row == listing->row;
+
+	listing->sums = listing->sums ?:
+					op_calloc(listing->profile->classes.count, sizeof(uint64_t));
+	end_instruction(listing, goes_on ? address : UINT64_MAX);
+	listing->keeping = row || listing->keeps_all;
+	listing->row = row ? *row : NULL;
+	if (!goes_on)
+		listing->next_detail = 0;
+	if (!listing->keeping)
+		return;
+	op_buffer_add(&listing->text, line, length - 1);
+	if (row && (*row)->symbol->address == address)
+		pp_add_symbol_totals(&listing->text, listing->profile, row, 1, listing->sums);
+	op_buffer_putc(&listing->text, '\n');
+}
+
+void pp_listing_add_line(void *context, const char *line, size_t length)
+{
+	struct pp_listing *listing = context;
+	bool names_symbol = length > 3 && !memcmp(line + length - 3, ">:\n", 3) && *line != ' ';
+	uint64_t address;
+
+	if (!listing->keeping && !names_symbol)
+		return;
+
+	const char *rest = read_address(line, &address);
+
+	if (rest && names_symbol && rest[0] == ' ' && rest[1] == '<') {
+		start_symbol(listing, address, line, length);
+	} else if (listing->keeping && rest && rest[0] == ':' && rest[1] == '\t') {
+		end_instruction(listing, address);
+		op_buffer_add(&listing->instruction, line, length);
+	} else if (listing->keeping) {
+		struct op_buffer *text = listing->instruction.size ? &listing->following :
+								     &listing->text;
+
+		pp_add_margin(text, listing->profile, NULL);
+		op_buffer_add(text, line, length);
+	}
+}
+
+void pp_listing_finish(struct pp_listing *listing)
+{
+	end_instruction(listing, UINT64_MAX);
+	op_buffer_deinit(&listing->instruction);
+	op_buffer_deinit(&listing->following);
+	free(listing->sums);
+}
