@@ -2,7 +2,6 @@
 
 #include <limits.h>
 
-#include "daemon/legacy/losses.h"
 #include "daemon/legacy/tasks.h"
 #include "daemon/legacy/trace.h"
 #include "libutil/program.h"
@@ -196,7 +195,7 @@ void opd_legacy_feed_read(struct opd_legacy_feed *feed, const void *bytes, size_
 	opd_legacy_trace_end(&feed->trace);
 }
 
-void opd_legacy_feed_account(struct opd_legacy_feed *feed, const char *stats)
+void opd_legacy_feed_account(struct opd_legacy_feed *feed, struct opd_legacy_stats stats)
 {
 	opd_legacy_losses_account(&feed->losses, stats, feed->local.places.domain);
 }

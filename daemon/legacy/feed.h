@@ -1,6 +1,7 @@
 /* From what the driver's buffer gives to samples in the store. */
 #pragma once
 
+#include "daemon/legacy/losses.h"
 #include "daemon/legacy/places.h"
 
 #define OPD_LEGACY_COUNTERS 32
@@ -22,8 +23,8 @@ void opd_legacy_feed_add_guest(struct opd_legacy_feed *feed, unsigned id, struct
 /* Counts the samples of one read(). */
 void opd_legacy_feed_read(struct opd_legacy_feed *feed, const void *bytes, size_t size);
 
-/* Counts as lost what the driver's `stats` directory shows to be missing, since the last call. */
-void opd_legacy_feed_account(struct opd_legacy_feed *feed, const char *stats);
+/* Counts as lost what the driver's figures, taken before the last read, show to be missing. */
+void opd_legacy_feed_account(struct opd_legacy_feed *feed, struct opd_legacy_stats stats);
 /* How many samples there have been since the last restart. */
 uint64_t opd_legacy_feed_seen(const struct opd_legacy_feed *feed);
 /* The driver zeroes its figures when sampling goes on. */

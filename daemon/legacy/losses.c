@@ -12,43 +12,49 @@ static uint64_t figure(const char *directory, const char *name)
 	return text ? strtoull(text, NULL, 10) : 0;
 }
 
-static void raise_to(uint64_t *counted, uint64_t total, struct opd_domain *domain,
-		     enum op_loss cause)
+struct opd_legacy_stats opd_legacy_stats_read(const char *directory)
 {
-	if (total <= *counted)
-		return;
-	opd_domain_lose(domain, cause, total - *counted);
-	*counted = total;
-}
-
-void opd_legacy_losses_account(struct opd_legacy_losses *losses, const char *stats,
-			       struct opd_domain *domain)
-{
-	op_auto(dir) DIR *dir = opendir(stats);
-	uint64_t received = 0;
-	uint64_t unplaced =
-		figure(stats, "sample_lost_no_mm") + figure(stats, "sample_lost_no_mapping");
-	uint64_t overflowed = figure(stats, "event_lost_overflow");
+	op_auto(dir) DIR *dir = opendir(directory);
+	struct opd_legacy_stats stats = {
+		.overflowed = figure(directory, "event_lost_overflow"),
+		.unplaced = figure(directory, "sample_lost_no_mm") +
+			    figure(directory, "sample_lost_no_mapping"),
+	};
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		if (!op_after(entry->d_name, "cpu"))
 			continue;
 
-		op_auto(free) char *cpu = op_format("%s/%s", stats, entry->d_name);
+		op_auto(free) char *cpu = op_format("%s/%s", directory, entry->d_name);
 
-		received += figure(cpu, "sample_received");
-		overflowed += figure(cpu, "sample_lost_overflow");
-		unplaced += figure(cpu, "sample_invalid_eip");
+		stats.received += figure(cpu, "sample_received");
+		stats.overflowed += figure(cpu, "sample_lost_overflow");
+		stats.unplaced += figure(cpu, "sample_invalid_eip");
 	}
+	return stats;
+}
 
-	/*
-	 * Those figures count words and return addresses as well as samples, so they only set
-	 * bounds: how many samples are missing follows from how many were received.
-	 */
-	uint64_t missing = received - OP_MIN(received, losses->seen);
+/* Gives a cause as many of the missing samples as its bound allows, and returns that number. */
+static uint64_t blame(uint64_t *counted, uint64_t bound, uint64_t missing)
+{
+	uint64_t more = OP_MIN(missing, bound - OP_MIN(bound, *counted));
 
-	unplaced = OP_MIN(unplaced, missing);
-	raise_to(&losses->unplaced, unplaced, domain, OP_LOSS_UNPLACED);
-	raise_to(&losses->overflowed, OP_MIN(overflowed, missing - unplaced), domain,
-		 OP_LOSS_OVERFLOW);
+	*counted += more;
+	return more;
+}
+
+/*
+ * The driver's figures for its losses count words and return addresses as well as samples, so they
+ * are only bounds.  How many samples are missing follows from how many it received.
+ */
+void opd_legacy_losses_account(struct opd_legacy_losses *losses, struct opd_legacy_stats stats,
+			       struct opd_domain *domain)
+{
+	uint64_t known = losses->seen + losses->unplaced + losses->overflowed;
+	uint64_t missing = stats.received - OP_MIN(stats.received, known);
+	uint64_t unplaced = blame(&losses->unplaced, stats.unplaced, missing);
+
+	opd_domain_lose(domain, OP_LOSS_UNPLACED, unplaced);
+	opd_domain_lose(domain, OP_LOSS_OVERFLOW,
+			blame(&losses->overflowed, stats.overflowed, missing - unplaced));
 }

@@ -130,6 +130,20 @@ static bool never(void *context OP_UNUSED)
 	return false;
 }
 
+static void catch_up(struct legacy *legacy, bool may_wait)
+{
+	struct opd_legacy_stats stats = opd_legacy_stats_read(OP_DRIVER_DIR "/stats");
+
+	take_samples(legacy);
+	if (!opd_oprofilefs_collect()) {
+		if (!may_wait)
+			return;
+		opd_loop_run(legacy->loop, never, NULL, READ_INTERVAL * 3 / 2);
+	}
+	take_samples(legacy);
+	opd_legacy_feed_account(legacy->feed, stats);
+}
+
 static void legacy_drain(struct opd_source *source)
 {
 	struct legacy *legacy = legacy_of(source);
@@ -137,26 +151,17 @@ static void legacy_drain(struct opd_source *source)
 	/* Until the first start, the driver's figures are those of an earlier daemon. */
 	if (!legacy->undrained)
 		return;
-	take_samples(legacy);
-	if (!opd_oprofilefs_collect())
-		opd_loop_run(legacy->loop, never, NULL, READ_INTERVAL * 3 / 2);
-	take_samples(legacy);
-	opd_legacy_feed_account(legacy->feed, OP_DRIVER_DIR "/stats");
+	catch_up(legacy, true);
 	legacy->undrained = legacy->sampling;
 	if (!legacy->sampling && !opd_legacy_feed_seen(legacy->feed))
 		op_warn("the legacy driver took no samples; if this machine was busy, its counters do not "
 			"count, and --event=TIMER:1000000 would do better");
 }
 
-/* Losses are counted only when no sample is on its way. */
 static void legacy_tick(struct opd_source *source)
 {
-	struct legacy *legacy = legacy_of(source);
-
-	if (legacy->sampling && opd_oprofilefs_collect()) {
-		take_samples(legacy);
-		opd_legacy_feed_account(legacy->feed, OP_DRIVER_DIR "/stats");
-	}
+	if (legacy_of(source)->sampling)
+		catch_up(legacy_of(source), false);
 }
 
 static void legacy_check(const struct opd_context *context, struct op_buffer *report)

@@ -57,22 +57,33 @@ uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame)
 	return entry->number - 1;
 }
 
-uint32_t pp_graph_child(struct pp_graph *graph, uint32_t parent, uint32_t frame)
+static uint32_t add_node(struct pp_graph *graph, uint32_t parent, uint32_t frame)
 {
 	uint32_t depth = graph->nodes.items[parent].depth + 1;
 
-	if (depth > MAX_DEPTH)
+	op_vector_push(&graph->nodes,
+		       (struct pp_node){ .parent = parent, .frame = frame, .depth = depth });
+	return graph->nodes.count - 1;
+}
+
+uint32_t pp_graph_child(struct pp_graph *graph, uint32_t parent, uint32_t frame)
+{
+	uint32_t first = graph->nodes.items[parent].first_child;
+
+	if (graph->nodes.items[parent].depth == MAX_DEPTH)
 		return parent;
+	if (!first) {
+		first = add_node(graph, parent, frame);
+		graph->nodes.items[parent].first_child = first;
+	}
+	if (graph->nodes.items[first].frame == frame)
+		return first;
 
 	struct op_intmap_slot *slot =
 		op_intmap_insert(&graph->children, (uint64_t)parent << 32 | frame);
 
-	if (!slot->number) {
-		slot->number = graph->nodes.count;
-		op_vector_push(
-			&graph->nodes,
-			(struct pp_node){ .parent = parent, .frame = frame, .depth = depth });
-	}
+	if (!slot->number)
+		slot->number = add_node(graph, parent, frame);
 	return slot->number;
 }
 

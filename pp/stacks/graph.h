@@ -34,6 +34,7 @@ struct pp_frame {
 
 struct pp_node {
 	uint32_t parent, frame, depth;
+	uint32_t first_child; /* or 0.  Most have no other, and so need no entry in `children` */
 	uint64_t samples[2]; /* that end here, on each side */
 };
 

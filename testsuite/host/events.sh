@@ -7,13 +7,14 @@ column() { grep -E -- "$2" <<<"$out" | awk -v at=$(($1 * 2 - 1)) '{ sum += $at }
 # Half a second in hot_a and hot_b, and then 8192 page faults in touch_pages.
 mixed=(sh -c 'spin 0 0.5; faults 8192')
 
+cp "$BUILDDIR/testsuite/workload/spin" .
 for counters in none dead; do
 	case=$([ $counters = none ] && echo E1 || echo E2)
 	succeeds "$case: cycles without working counters" with $counters opcontrol --start --event=CPU_CLK_UNHALTED:1000000
 	matches "$case: the start says what stands in" 'timer stands in for CPU_CLK_UNHALTED:1000000' "$err"
-	spin 0 0.3
+	./spin 0 0.3
 	opcontrol --shutdown >/dev/null
-	run opreport -l event:CPU_CLK_UNHALTED
+	run opreport -l event:CPU_CLK_UNHALTED "$PWD/spin"
 	between "$case: the name still selects the samples" 200 450 "$(samples 'hot_[ab]' "$out")"
 	matches "$case: and the heading names the timer" 'timer|TIMER' "$(head -n 3 <<<"$out")"
 	lacks "$case: not cycles" 'Counted CPU_CLK' "$out"

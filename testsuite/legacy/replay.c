@@ -267,7 +267,7 @@ static struct op_error *feed_reads(struct replay *replay)
 			return op_error_new("reads.txt asks for more than stream.bin holds");
 		opd_legacy_feed_read(replay->feed, bytes, size);
 	}
-	opd_legacy_feed_account(replay->feed, stats);
+	opd_legacy_feed_account(replay->feed, opd_legacy_stats_read(stats));
 	return NULL;
 }
 

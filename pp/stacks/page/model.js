@@ -1,6 +1,6 @@
 // The samples, and the trees of boxes that are drawn from them.
 
-const KIND = { EVENT: 0, HOST: 1, DOMAIN: 2, PROCESS: 3, IMAGE: 4, USER: 5, KERNEL: 6, XEN: 7, CUT: 8 };
+const KIND = { EVENT: 0, HOST: 1, DOMAIN: 2, PROCESS: 3, IMAGE: 4, USER: 5, KERNEL: 6, XEN: 7, CUT: 8, CROWD: 9 };
 const data = JSON.parse(document.getElementById("data").textContent);
 const frames = data.frames.map(([kind, name, detail]) => ({ kind, name, detail: data.details[detail] }));
 const isDifference = data.sides.length > 1;
@@ -91,6 +91,16 @@ class CalleeBox {
 			boxes.get(frame).add(this.leaves[i], nodes.parent[node]);
 		});
 		return this.found = [...boxes.values()].sort((a, b) => b.total.at(-1) - a.total.at(-1));
+	}
+}
+
+// Stands for boxes that are each too narrow to be seen.
+class CrowdBox {
+	constructor(children, parent) {
+		this.frame = { kind: KIND.CROWD, name: `${children.length} narrow frames`, detail: "" };
+		this.parent = parent;
+		this.children = children;
+		this.total = data.sides.map((_, side) => children.reduce((sum, child) => sum + child.total[side], 0));
 	}
 }
 

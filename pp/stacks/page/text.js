@@ -1,6 +1,6 @@
 // The words and figures round the graph.  Names reach the page only as text nodes.
 
-const KIND_NAMES = ["event", "host", "domain", "process", "image", "user", "kernel", "Xen", "missing frames"];
+const KIND_NAMES = ["event", "host", "domain", "process", "image", "user", "kernel", "Xen", "missing frames", "click to see them"];
 const SIDE_NAMES = isDifference ? ["A", "B"] : [""];
 
 function element(tag, text = "", className = "") {

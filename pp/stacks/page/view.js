@@ -4,7 +4,7 @@
 const ROW = 20, NARROWEST = 0.5, NARROWEST_NAMED = 28, MOST_CANVAS_PIXELS = 16384;
 // Hue, saturation and lightness, by kind.
 const COLOURS = [[222, 20, 27], [222, 20, 27], [222, 22, 42], [220, 20, 80], [220, 18, 88],
-	[38, 92, 68], [205, 75, 72], [140, 48, 62], [0, 0, 72]];
+	[38, 92, 68], [205, 75, 72], [140, 48, 62], [0, 0, 72], [30, 18, 87]];
 const MATCH = [305, 85, 72], MORE = 6, LESS = 214;
 
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map(each => [each.id, each]));
@@ -40,6 +40,24 @@ function colourOf(box) {
 	return [hue, page.search.value ? saturation * 0.45 : saturation, lightness];
 }
 
+// Children too narrow to draw are gathered at the right, so that they do not pass for self time.
+function placeChildren({ box, left }, scale) {
+	const placed = [], narrow = [];
+	const place = child => {
+		const width = weightOf(child) * scale;
+		placed.push({ box: child, left, width });
+		left += width;
+	};
+	for (const child of box.children) {
+		if (weightOf(child) * scale >= NARROWEST || box instanceof CrowdBox) place(child);
+		else narrow.push(child);
+	}
+	if (narrow.reduce((sum, child) => sum + weightOf(child), 0) * scale >= NARROWEST) place(new CrowdBox(narrow, box));
+	return placed;
+}
+
+const isOpen = ({ box, width }) => box === view.zoom || (width >= NARROWEST && !(box instanceof CrowdBox));
+
 // Rows of { box, left, width }, from the root through the zoomed box to its visible descendants.
 function layOut(width) {
 	const scale = width / weightOf(view.zoom);
@@ -47,15 +65,7 @@ function layOut(width) {
 	for (let box = view.zoom.parent; box; box = box.parent) rows.unshift([{ box, left: 0, width, above: true }]);
 	for (let row = [{ box: view.zoom, left: 0, width }]; row.length;) {
 		rows.push(row);
-		row = row.flatMap(({ box, left }) => {
-			const placed = [];
-			for (const child of box.children) {
-				const own = weightOf(child) * scale;
-				if (own >= NARROWEST) placed.push({ box: child, left, width: own });
-				left += own;
-			}
-			return placed;
-		});
+		row = row.filter(isOpen).flatMap(placed => placeChildren(placed, scale));
 	}
 	return rows;
 }
