@@ -129,10 +129,15 @@ void opd_unwind_chain(struct opd_processes *all, struct opd_process *process,
 		if (rule && rule->outermost)
 			return;
 		/*
-		 * Where a function has no frame of its own, the kernel's next address belongs to
-		 * some function further out, or to none.
+		 * If a function has no frame of its own, the kernel's next address skips its
+		 * caller; and if it uses the frame pointer for something else, that address means
+		 * nothing.
 		 */
-		if (i + 1 == count || (rule && rule->cfa.base != OPD_REG_BP))
+		bool frameless = rule && rule->cfa.base != OPD_REG_BP;
+
+		if (frameless || i + 1 == count)
 			opd_stack_cut(stack);
+		if (frameless && rule->bp.base != OPD_REG_BP)
+			return;
 	}
 }

@@ -121,7 +121,6 @@ void opd_domain_restart(struct opd_domain *domain)
 	opd_tree_deinit(&domain->tree);
 	if (domain->directory && *domain->directory)
 		free(op_take(domain->directory));
-	domain->disk_bytes = 0;
 	domain->record_written = false;
 	domain->record_due = true;
 }
@@ -157,7 +156,8 @@ struct op_error *opd_domain_open(struct opd_domain *domain, struct opd_folder *r
 	if (fd < 0)
 		return op_error_errno("cannot open the directory of domain %u",
 				      domain->record.domain.id);
-	*ret = (struct opd_folder){ disk, fd, domain->directory, &domain->disk_bytes };
+	*ret = (struct opd_folder){ disk, fd, domain->directory,
+				    &domain->record.figures[OP_FIGURE_DISK_BYTES] };
 	return NULL;
 }
 

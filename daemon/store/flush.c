@@ -279,7 +279,7 @@ static uint64_t disk_allowance(const struct opd_domain *domain)
 		const char *other_uuid = (*other)->record.domain.uuid;
 
 		if (*other != domain && uuid && other_uuid && !strcmp(uuid, other_uuid))
-			left -= OP_MIN(left, (*other)->disk_bytes);
+			left -= OP_MIN(left, (*other)->record.figures[OP_FIGURE_DISK_BYTES]);
 	}
 	return left;
 }
@@ -295,7 +295,8 @@ static void refuse(struct flush *flush, bool condition, enum op_loss cause)
 static void check_space(struct flush *flush, uint64_t allowance)
 {
 	refuse(flush, flush->domain->store->disk.room <= 0, OP_LOSS_DISK_RESERVE);
-	refuse(flush, flush->domain->disk_bytes >= allowance, OP_LOSS_GUEST_LIMIT);
+	refuse(flush, flush->domain->record.figures[OP_FIGURE_DISK_BYTES] >= allowance,
+	       OP_LOSS_GUEST_LIMIT);
 }
 
 static struct op_error *write_files(struct flush *flush, const struct opd_folder *folder,

@@ -58,7 +58,6 @@ struct opd_domain {
 
 	char *directory; /* "" for the local domain; NULL while a guest has none */
 	bool loaded; /* `catalog` and `tree` continue what is in the directory */
-	uint64_t disk_bytes;
 	struct opd_catalog catalog;
 	struct opd_tree tree;
 	struct op_keymap pending; /* from struct opd_pending to its weight */

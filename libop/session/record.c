@@ -46,6 +46,7 @@ static const char *const figure_keys[OP_FIGURES] = {
 	[OP_FIGURE_CUT_STACKS] = "cut-stacks",
 	[OP_FIGURE_THROTTLES] = "throttles",
 	[OP_FIGURE_KILLS] = "kills",
+	[OP_FIGURE_DISK_BYTES] = "disk-bytes",
 };
 
 static char *copy_unless_empty(const char *text)

@@ -68,6 +68,7 @@ enum op_figure {
 	OP_FIGURE_CUT_STACKS, /* samples whose stack is marked as cut */
 	OP_FIGURE_THROTTLES, /* times that the kernel throttled an event */
 	OP_FIGURE_KILLS, /* times that a daemon died while sampling */
+	OP_FIGURE_DISK_BYTES, /* about how much its directory takes */
 	OP_FIGURES
 };
 

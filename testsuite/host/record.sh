@@ -40,7 +40,7 @@ for style in '' -Wl,--build-id=none; do
 done
 opcontrol --stop >/dev/null
 report=$(opreport -f)
-equal "a program that is rebuilt while sampling has a row for each build" 4 "$(grep -c "$PWD/rebuilt" <<<"$report")"
+equal "a program that is rebuilt while sampling has a row for each build" 4 "$(grep -c "^ .* $PWD/rebuilt" <<<"$report")"
 for name in rebuilt rebuilt-plain; do
 	report=$(opreport -l "$PWD/$name" "$PWD/$name#2" 2>/dev/null)
 	near "only the second build of $name gets its symbols" 37.5 8 "$(share second_a . "$report")"

@@ -25,7 +25,7 @@ record -g tree 0.5 signal
 between "a stack goes on through a signal handler" 98 100 "$(stacks "$start.*;handler;leaf" ';leaf')"
 
 record -g tree 0.5 clock
-between "the vDSO is unwound" 98 100 "$(stacks "$start")"
+between "the vDSO is unwound" 98 100 "$(stacks "$start" clock_gettime)"
 between "the vDSO's functions are named" 90 100 "$(share 'clock_gettime$' 'vdso' "$(opreport -l 2>/dev/null)")"
 
 record -g dd if=/dev/urandom of=/dev/null bs=1M count=100

@@ -1,0 +1,45 @@
+# shellcheck shell=sh disable=SC2154 # run() sets out, err and status
+# The perf_event source, where only a throwaway machine will do: modules, CPUs that come and go,
+# throttling, and the time that Xen spends for dom0.
+# lab-dom0-vcpus: 2
+
+record=/var/lib/oprofile/samples/current/record
+taken() { awk '$2 == "taken" { print $3 }' $record; }
+lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record; }
+second_cpu() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
+
+second_cpu 0
+succeeds "sampling starts with a CPU off line" opcontrol --start --separate=cpu --xen=/images/xen-syms
+for time in first second; do
+	second_cpu 1
+	opcontrol --reset >/dev/null
+	taskset 2 spin 0 1
+	second_cpu 0
+	opcontrol --dump
+	between "a CPU that comes on line is sampled, the $time time" 400 1300 \
+		"$(samples ' hot_' "$(opreport -l cpu:1 2>/dev/null)")"
+done
+second_cpu 1
+
+opcontrol --reset >/dev/null
+dd if=/dev/zero of=/lab/out/scratch bs=1 count=4000 2>/dev/null
+forks 150 0
+opcontrol --shutdown >/dev/null
+report=$(opreport -l --merge=cpu 2>/dev/null)
+matches "a module's functions are named" ' 9pnet +(9pnet +)?p9_' "$report"
+matches "Xen's time for dom0 is not its kernel's" ' domain0-xen ' "$report"
+matches "and goes under the handler's name from --xen" 'domain0-xen +do_(mmu|multicall|update_va)' "$report"
+between "next to no address is unknown" 0 1 "$(share 'unknown' . "$report")"
+
+opcontrol --reset >/dev/null
+echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
+opcontrol --start --separate=none --event=TIMER:500000 --callgraph=20 >/dev/null 2>&1
+spin 0 2 &
+spin 0 2
+wait
+opcontrol --shutdown >/dev/null
+run opreport
+matches "A4: throttling is reported, with its remedy" 'perf_event_max_sample_rate' "$err"
+equal "A4: reported + lost = taken" "$(taken)" "$(($(samples . "$out") + $(lost)))"
+between "A4: with the loss, 4 s of CPU time at 2 kHz are about 8,000 samples" 5000 11000 "$(taken)"
+finish
