@@ -56,7 +56,10 @@ opreport tgid:$pid -l -p $PWD/modules,/usr/lib
 END
 near "lpcpu: the process has its known profile" 75 10 "$(share hot_a 'hot_[ab]' "$out")"
 replay lpcpu <<<"opreport --merge tgid -l -p $PWD/modules,/usr/lib"
-replay lpcpu <<<"opreport --callgraph -l -p $PWD/modules,/usr/lib"
+# As in OProfile, this one is refused if any process that was sampled has several threads.
+run opreport --callgraph -l -p "$PWD/modules,/usr/lib"
+matches "lpcpu: the call graph is printed, or the remedy" "^0|--merge=tgid" "$status$(tail -n 1 <<<"$err")"
+replay lpcpu <<<"opreport --callgraph -l tgid:$pid"
 matches "lpcpu: the call graph has the caller" "^ +[0-9]+ .* work$" "$out"
 replay lpcpu <<END
 opcontrol --shutdown

@@ -8,7 +8,7 @@ sudoer=1234 other=1235
 SUDO_UID=$sudoer opcontrol --start -e TIMER:1000000 >/dev/null
 spin 0 0.1
 succeeds "the user behind sudo may dump" as $sudoer opcontrol --dump
-succeeds "and report" as $sudoer opreport -l
+succeeds "and report" as $sudoer opreport -l "$TMPDIR/bin/spin"
 between "on all of it" 80 150 "$(samples 'hot_[ab]' "$out")"
 refuses "but do nothing else" "Normal users are limited" as $sudoer opcontrol --reset
 refuses "even with a client of their own" "Normal users are limited" \
