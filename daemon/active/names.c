@@ -3,27 +3,39 @@
 #include "libop/symbol/elf.h"
 #include "libutil/file.h"
 
-static bool is_what_ran(const struct op_image_info *info, const struct op_elf *elf,
-			const struct stat *st)
+/* NULL unless the file is the build that ran.  *fd must stay open while the result is used. */
+static struct op_elf *open_build(const char *path, const struct op_image_info *info, int *fd)
 {
-	if (info->build_id)
-		return elf->build_id && !strcmp(info->build_id, elf->build_id);
-	return !info->mtime || info->mtime == (uint64_t)st->st_mtime;
-}
-
-static struct op_error *load(struct opd_names *names, const struct op_image_info *info)
-{
-	op_auto(fd) int fd = -1;
 	op_auto(elf) struct op_elf *elf = NULL;
 	struct stat st;
+	op_auto(error) struct op_error *err = op_open_regular(AT_FDCWD, path, &st, fd) ?:
+						      op_elf_open(*fd, &elf);
 
-	op_try(op_open_regular(AT_FDCWD, info->file, &st, &fd));
-	op_try(op_elf_open(fd, &elf));
-	if (!is_what_ran(info, elf, &st))
-		return op_error_new("%s has changed since it ran", info->file);
-	op_elf_symtab(elf, NULL, &names->table);
+	if (err)
+		return NULL;
+	if (info->build_id ? strcmp(info->build_id, elf->build_id ?: "") != 0 :
+			     info->mtime && info->mtime != (uint64_t)st.st_mtime)
+		return NULL;
+	return op_take(elf);
+}
+
+/* Reports show an image that cannot be read as having no symbols. */
+static void load(struct opd_names *names, const struct op_image_info *info)
+{
+	op_auto(fd) int fd = -1;
+	op_auto(fd) int debug_fd = -1;
+	op_auto(elf) struct op_elf *elf = open_build(info->file, info, &fd);
+
+	if (!elf)
+		return;
+
+	op_auto(free) char *debug_path =
+		info->build_id ? op_build_id_path(info->build_id, ".debug") : NULL;
+	op_auto(elf) struct op_elf *debug = debug_path ? open_build(debug_path, info, &debug_fd) :
+							 NULL;
+
+	op_elf_symtab(elf, debug, &names->table);
 	names->origin = info->role == OP_IMAGE_USER ? 0 : elf->text_offset;
-	return NULL;
 }
 
 bool opd_names_find(struct opd_names *names, struct opd_image *image, uint64_t offset,
@@ -36,9 +48,8 @@ bool opd_names_find(struct opd_names *names, struct opd_image *image, uint64_t o
 		*ret = *symbol;
 		return true;
 	}
-	/* Reports show an image that could not be read as having no symbols. */
 	if (!names->loaded && info->file)
-		op_error_free(load(names, info));
+		load(names, info);
 	names->loaded = true;
 	symbol = op_symtab_find(&names->table, names->origin + offset);
 	if (!symbol || symbol->offset < names->origin)

@@ -166,13 +166,7 @@ static struct op_error *read_symbol(struct opd_decoder *decoder, struct op_curso
 	uint64_t size = read_at_most(body, UINT64_MAX - offset);
 	op_auto(free) char *name = read_text(body, OP_MAX_NAME);
 
-	if (body->failed || !name)
-		return NULL;
-
-	/* Past the domain's limit many images stand as the unknown one, and their offsets clash. */
-	enum op_image_role role = opd_image_info(image)->role;
-
-	if (role != OP_IMAGE_UNKNOWN_USER && role != OP_IMAGE_UNKNOWN_KERNEL)
+	if (name)
 		opd_image_add_symbol(image, &(struct op_symbol){ offset, size, name });
 	return NULL;
 }

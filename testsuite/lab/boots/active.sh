@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154 # run() sets out, err and status
 # Dom0, two active guests, a passive one and one that never joins, in one profile.
+# lab-counted: 1
 
 web=$(lab-guest -n web linux pv)
 db=$(lab-guest -n db linux pvh)
@@ -19,7 +20,7 @@ refuses "one guest cannot be both active and passive" 'both' \
 
 lab-in web "opcontrol --start && $(work mine 0.5)" >/dev/null 2>&1
 succeeds "dom0's daemon starts, with guests that have no daemon yet" opcontrol --start-daemon \
-	"--active-domains=$web,$db,$mute" --passive-domains=all --passive-images=uni=/images/tiny
+	"--active-domains=$web,$db,$mute" --passive-domains=all --passive-overhead=20 --passive-images=uni=/images/tiny
 succeeds "a guest starts with the classic options" \
 	lab-in db "opcontrol --start --xen=/bin/spin --event=CPU_CLK_UNHALTED:9000000 --separate=cpu"
 matches "and is told that dom0's settings will apply" 'dom0 has listed this guest' "$err"
@@ -30,11 +31,12 @@ matches "a guest's status gives dom0's event" 'dom0 controls.*TIMER:1000000' "$(
 
 lab-in web "$(work erased 0.3)"
 succeeds "dom0 resets while its guests sample" opcontrol --reset
+# One at a time, so that none waits for a CPU.
+lab-in web "$(work server 1.5)"
+lab-in db "$(work database 1.5)"
+spin 0 1.5
 xl unpause uni
-lab-in web "$(work server 3)" &
-lab-in db "$(work database 3)" &
-spin 0 3
-wait
+sleep 4
 xl pause uni
 succeeds "dom0 stops" opcontrol --stop
 
@@ -43,7 +45,7 @@ hot_share "one report has dom0's shares" "$(echo "$host" | grep -v ' domain')"
 hot_share "an active PV guest's" "$(echo "$host" | grep " server .* domain$web-apps ")"
 hot_share "an active PVH guest's" "$(echo "$host" | grep " database .* domain$db-apps ")"
 hot_share "and a passive guest's" "$(echo "$host" | grep " domain$uni-kernel ")"
-near "3 s of a guest's CPU time are 3000 samples" 3000 300 "$(samples ' server ' "$host")"
+near "1.5 s of a guest's CPU time are 1500 samples" 1500 200 "$(samples ' server ' "$host")"
 matches "a guest's kernel functions have names" "domain$db-kernel +[a-z_]+$" "$host"
 lacks "no sample from before the reset arrives after it" ' (erased|mine) ' "$host"
 equal "the guests and dom0 share one column" 1 "$(echo "$host" | grep -c '^Counted\|^Profiling through')"
