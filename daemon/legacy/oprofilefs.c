@@ -109,6 +109,10 @@ static struct op_error *set_counters(const struct op_catalog *catalog,
 	unsigned counters[OP_MAX_EVENTS];
 	uint32_t usable;
 
+	if (choices->items->origin == OP_FROM_SOFTWARE)
+		return op_error_remedy(
+			op_error_new("the legacy driver cannot sample %s", choices->items->name),
+			"for its timer, load it with \"modprobe oprofile timer=1\"");
 	op_try(clear_counters(&usable));
 
 	struct op_error *err = op_choices_assign(choices, usable, counters);

@@ -28,20 +28,24 @@ struct op_error *op_catalog_open(enum op_catalog_use use, const struct op_cpu_ty
 	 */
 	if (strcmp(cpu->name, "generic") != 0)
 		op_try(op_event_table_load(&ret->tables[OP_FROM_CPU], cpu->name));
-	if (perf || ret->pmu != OP_PMU_PRESENT) {
+	if (use != OP_FOR_TYPE || ret->pmu != OP_PMU_PRESENT)
 		op_try(op_event_table_load(&ret->tables[OP_FROM_SOFTWARE], "software"));
+	if (perf || ret->pmu != OP_PMU_PRESENT)
 		op_try(op_event_table_load(&ret->tables[OP_FROM_GENERIC], "generic"));
-	}
 	return NULL;
 }
 
 struct op_error *op_catalog_open_here(bool allow_driver, struct op_catalog *ret)
 {
-	const struct op_cpu_type *cpu = allow_driver ? op_driver_cpu() : NULL;
+	enum op_driver_counters counters = allow_driver ? op_driver_counters() :
+							  OP_DRIVER_NO_COUNTERS;
 
-	if (cpu && op_driver_has_the_counters())
-		return op_catalog_open(OP_FOR_DRIVER, cpu, ret);
-	return op_catalog_open(OP_FOR_SAMPLING, NULL, ret);
+	if (counters == OP_DRIVER_THE_COUNTERS)
+		return op_catalog_open(OP_FOR_DRIVER, op_driver_cpu(), ret);
+	op_try(op_catalog_open(OP_FOR_SAMPLING, NULL, ret));
+	if (counters == OP_DRIVER_SPARE_COUNTERS && ret->pmu != OP_PMU_PRESENT)
+		ret->spare = op_driver_cpu();
+	return NULL;
 }
 
 void op_catalog_deinit(struct op_catalog *catalog)

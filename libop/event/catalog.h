@@ -22,6 +22,7 @@ enum op_catalog_use {
 struct op_catalog {
 	enum op_catalog_use use;
 	const struct op_cpu_type *cpu; /* "timer" where there are no counters to use */
+	const struct op_cpu_type *spare; /* the legacy driver's, if only it claims any; or NULL */
 	unsigned counters;
 	enum op_pmu_state pmu;
 	uint32_t hidden; /* events with one of these bits as their filter are missing */
@@ -33,7 +34,7 @@ struct op_catalog {
  */
 struct op_error *op_catalog_open(enum op_catalog_use use, const struct op_cpu_type *cpu,
 				 struct op_catalog *ret);
-/* For sampling here.  With `allow_driver`, the legacy driver's counters serve if only it has any.
+/* For sampling here: through perf_event or, if that is allowed and called for, the legacy driver.
  */
 struct op_error *op_catalog_open_here(bool allow_driver, struct op_catalog *ret);
 void op_catalog_deinit(struct op_catalog *catalog);
@@ -78,7 +79,7 @@ struct op_error *op_catalog_choose_one(struct op_catalog *catalog, const char *s
 /* Appends them all, and checks that they go together.  Each string may be a comma list. */
 struct op_error *op_catalog_choose(struct op_catalog *catalog, const struct op_strings *specs,
 				   unsigned flags, struct op_event_choices *choices);
-/* Checks them so, and rewrites them as daemonrc holds them. */
+/* Checks them so, if need be for the spare CPU type, and rewrites them as daemonrc holds them. */
 struct op_error *op_catalog_normalise(struct op_catalog *catalog, struct op_strings *specs,
 				      bool callgraph);
 

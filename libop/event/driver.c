@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "libop/event/catalog.h"
+#include "libop/xen/guests.h"
 #include "libutil/file.h"
 #include "libutil/text.h"
 
@@ -95,34 +96,37 @@ bool op_driver_has_xenoprof(void)
 	return op_driver_mounted() && !access(OP_DRIVER_DIR "/passive_domains", F_OK);
 }
 
-bool op_driver_has_the_counters(void)
+enum op_driver_counters op_driver_counters(void)
 {
 	const struct op_cpu_type *cpu = op_driver_cpu();
 
 	if (!cpu || op_cpu_type_is_timer(cpu) || forced("perf"))
-		return false;
-	return forced("legacy") || op_driver_has_xenoprof() || op_pmu_probe(true) != OP_PMU_PRESENT;
-}
-
-/* No event at all is the default one, which is cycles where there are counters. */
-static bool wants_counters(const struct op_strings *specs)
-{
-	op_auto(event_table) struct op_event_table software = { 0 };
-
-	op_error_free(op_event_table_load(&software, "software"));
-	op_vector_each(spec, specs) {
-		op_auto(free) char *name = op_strndup(*spec, strcspn(*spec, ":"));
-
-		if (!op_event_table_find(&software, name))
-			return true;
-	}
-	return !specs->count;
+		return OP_DRIVER_NO_COUNTERS;
+	if (forced("legacy") || op_driver_has_xenoprof() || !op_perf_event_exists())
+		return OP_DRIVER_THE_COUNTERS;
+	return op_machine_kind() == OP_MACHINE_NATIVE ? OP_DRIVER_SPARE_COUNTERS :
+							OP_DRIVER_NO_COUNTERS;
 }
 
 bool op_driver_wanted(const struct op_setup *setup)
 {
+	op_auto(catalog) struct op_catalog catalog = { 0 };
+	op_auto(vector) struct op_event_choices choices = { 0 };
+
 	if (!op_driver_mounted() || forced("perf"))
 		return false;
-	return forced("legacy") || !op_perf_event_exists() ||
-	       (wants_counters(&setup->events) && op_driver_has_the_counters());
+	if (forced("legacy") || !op_perf_event_exists())
+		return true;
+
+	op_auto(error) struct op_error *refusal =
+		op_catalog_open_here(true, &catalog) ?:
+			op_catalog_choose(&catalog, &setup->events, 0, &choices);
+
+	if (catalog.use != OP_FOR_DRIVER)
+		return refusal && catalog.spare;
+	op_vector_each(choice, &choices) {
+		if (choice->origin != OP_FROM_SOFTWARE)
+			return true;
+	}
+	return refusal || !choices.count;
 }

@@ -16,8 +16,16 @@ struct op_error *op_driver_detach(void);
 /* The CPU type of the mounted driver, or NULL. */
 const struct op_cpu_type *op_driver_cpu(void);
 bool op_driver_has_xenoprof(void);
-/* Whether hardware events go through the mounted driver, because perf_event cannot have them. */
-bool op_driver_has_the_counters(void);
+
+enum op_driver_counters {
+	OP_DRIVER_NO_COUNTERS,
+	/* It claims counters even in virtual machines that have none, so these are a last resort.
+	 */
+	OP_DRIVER_SPARE_COUNTERS,
+	OP_DRIVER_THE_COUNTERS, /* every hardware event goes through it */
+};
+
+enum op_driver_counters op_driver_counters(void);
 
 /*
  * Whether the mounted driver is to sample this setup, in place of every other source: when

@@ -1,19 +1,55 @@
 #include "libop/event/pfm.h"
 
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
+
+#include "libutil/program.h"
 
 /* libpfm4 gives no minimum; this is the classic one for events that may be frequent. */
 #define MINIMUM_COUNT 500
 
+/* Linking libpfm4 would cost every start a millisecond and a megabyte, and few starts need it. */
+static struct {
+	bool tried, works;
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	__typeof__(pfm_strerror) *strerror;
+} pfm;
+
+#define FIND(library, name) (pfm.name = dlsym(library, "pfm_" #name))
+
+static bool start_library(void)
+{
+	if (pfm.tried)
+		return pfm.works;
+	pfm.tried = true;
+
+	void *library = dlopen("libpfm.so.4", RTLD_LAZY);
+
+	if (library && FIND(library, initialize) && FIND(library, get_pmu_info) &&
+	    FIND(library, get_event_next) && FIND(library, get_event_info) &&
+	    FIND(library, get_event_attr_info) && FIND(library, get_os_event_encoding) &&
+	    FIND(library, strerror))
+		pfm.works = pfm.initialize() == PFM_SUCCESS;
+	else
+		op_warn("only the classic events are known, as libpfm4 cannot be loaded: %s",
+			dlerror());
+	return pfm.works;
+}
+
 /* Moves *id on to the next processor PMU that is present. */
 static bool next_core_pmu(int *id, pfm_pmu_info_t *pmu)
 {
-	if (pfm_initialize() != PFM_SUCCESS)
+	if (!start_library())
 		return false;
 	while (++*id < PFM_PMU_MAX) {
 		*pmu = (pfm_pmu_info_t){ .size = sizeof(*pmu) };
 		/* Intel's architectural events are in our own tables. */
-		if (*id != PFM_PMU_INTEL_X86_ARCH && pfm_get_pmu_info(*id, pmu) == PFM_SUCCESS &&
+		if (*id != PFM_PMU_INTEL_X86_ARCH && pfm.get_pmu_info(*id, pmu) == PFM_SUCCESS &&
 		    pmu->is_present && pmu->type == PFM_PMU_TYPE_CORE)
 			return true;
 	}
@@ -30,7 +66,7 @@ static const struct op_mask_set *load_masks(struct op_event_table *table,
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t attr = { .size = sizeof(attr) };
 
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) != PFM_SUCCESS ||
+		if (pfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) != PFM_SUCCESS ||
 		    attr.type != PFM_ATTR_UMASK)
 			continue;
 
@@ -60,11 +96,11 @@ void op_pfm_load(struct op_event_table *table)
 	pfm_pmu_info_t pmu;
 
 	for (int id = PFM_PMU_NONE; next_core_pmu(&id, &pmu);) {
-		for (int i = pmu.first_event; i != -1; i = pfm_get_event_next(i)) {
+		for (int i = pmu.first_event; i != -1; i = pfm.get_event_next(i)) {
 			pfm_event_info_t event = { .size = sizeof(event) };
 
 			/* The name goes into file names, where a dot or a slash would end it. */
-			if (pfm_get_event_info(i, PFM_OS_NONE, &event) != PFM_SUCCESS ||
+			if (pfm.get_event_info(i, PFM_OS_NONE, &event) != PFM_SUCCESS ||
 			    strpbrk(event.name, "./:"))
 				continue;
 			op_vector_push(&table->events,
@@ -97,7 +133,7 @@ struct op_error *op_pfm_encode(const char *event, struct op_encodings *encodings
 		struct perf_event_attr attr = { 0 };
 		pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
 
-		status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
+		status = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
 						   &request);
 		if (status == PFM_SUCCESS && !has_type(encodings, attr.type))
 			op_vector_push(encodings,
@@ -105,6 +141,6 @@ struct op_error *op_pfm_encode(const char *event, struct op_encodings *encodings
 							     attr.config2 });
 	}
 	if (!encodings->count)
-		return op_error_new("libpfm4 cannot encode %s: %s", event, pfm_strerror(status));
+		return op_error_new("libpfm4 cannot encode %s: %s", event, pfm.strerror(status));
 	return NULL;
 }

@@ -18,5 +18,6 @@ struct op_encodings {
 /* Adds them all.  A processor that libpfm4 does not know adds none. */
 void op_pfm_load(struct op_event_table *table);
 
-/* Appends the encoding of "EVENT" or "EVENT:MASK" for each kind of core that has it. */
+/* Appends the encoding of one of those, "EVENT" or "EVENT:MASK", for each kind of core that has it.
+ */
 struct op_error *op_pfm_encode(const char *event, struct op_encodings *encodings);

@@ -242,6 +242,11 @@ static struct op_error *check_together(const struct op_catalog *catalog,
 		}
 		needed += choice->origin != OP_FROM_SOFTWARE;
 	}
+	if (catalog->use == OP_FOR_DRIVER && needed && needed < choices->count)
+		return op_error_remedy(
+			op_error_new(
+				"the legacy driver cannot sample software events beside its counters"),
+			"choose only hardware events, or only software ones");
 	/* perf_event may have fixed counters too, so there only a trial can tell. */
 	if ((catalog->use == OP_FOR_TYPE || catalog->use == OP_FOR_DRIVER) &&
 	    needed > catalog->counters)
@@ -274,8 +279,16 @@ struct op_error *op_catalog_normalise(struct op_catalog *catalog, struct op_stri
 				      bool callgraph)
 {
 	op_auto(vector) struct op_event_choices choices = { 0 };
+	op_auto(error) struct op_error *err =
+		op_catalog_choose(catalog, specs, callgraph ? OP_CHOOSE_CALLGRAPH : 0, &choices);
 
-	op_try(op_catalog_choose(catalog, specs, callgraph ? OP_CHOOSE_CALLGRAPH : 0, &choices));
+	if (err && catalog->spare) {
+		op_auto(catalog) struct op_catalog driver = { 0 };
+
+		return op_catalog_open(OP_FOR_DRIVER, catalog->spare, &driver) ?:
+			       op_catalog_normalise(&driver, specs, callgraph);
+	}
+	op_try(op_take(err));
 	op_strings_deinit(specs);
 	op_vector_each(choice, &choices) {
 		op_auto(free) char *mask = choice->named_mask ?

@@ -22,6 +22,7 @@ void pp_write_folded(const struct pp_graph *graph, struct pp_output *out)
 	op_auto(buffer) struct op_buffer line = { 0 };
 	op_auto(vector) OP_VECTOR(size_t) starts = { 0 }; /* of each frame of `line` */
 
+	op_vector_reserve(&names, graph->frames.count);
 	op_vector_each(frame, &graph->frames)
 		op_vector_push(&names, folded_name(frame->name));
 	op_vector_each(number, &graph->order) {

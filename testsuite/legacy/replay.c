@@ -137,7 +137,7 @@ static void take_argument(struct replay *replay, const char *option, char *value
 	for (size_t i = 0; i < OP_COUNT(known); i++) {
 		if (!strcmp(option, known[i].option) && known[i].text)
 			*known[i].text = value;
-		else if (!strcmp(option, known[i].option))
+		if (!strcmp(option, known[i].option) && known[i].flag)
 			*known[i].flag = *value == '1';
 	}
 	for (char *path; !strcmp(option, "--image") && (path = strtok_r(value, ",", &value));)

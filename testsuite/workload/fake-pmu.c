@@ -25,6 +25,8 @@
 
 typedef long syscall_function(long number, ...);
 
+syscall_function fake_syscall __asm__("syscall");
+
 static bool is(const char *character)
 {
 	return !strcmp(getenv("FAKE_PMU") ?: "works", character);
@@ -78,7 +80,7 @@ static long open_counter(syscall_function *real, struct perf_event_attr attr, co
 }
 
 /* Like the C library's own, this takes six words whatever the call. */
-__attribute__((no_sanitize("address"))) long syscall(long number, ...)
+__attribute__((no_sanitize("address"))) long fake_syscall(long number, ...)
 {
 	syscall_function *real = (syscall_function *)dlsym(RTLD_NEXT, "syscall");
 	long args[6];

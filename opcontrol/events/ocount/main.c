@@ -34,9 +34,12 @@ static bool wait_for_end(pid_t child, uint64_t deadline)
 
 	for (uint64_t now; (now = op_now_ns()) < deadline;) {
 		struct timespec left = op_timespec(OP_MIN(deadline - now, 3600 * OP_SECOND));
-		int signal = sigtimedwait(&signals, NULL, &left);
+		siginfo_t info = { 0 };
+		int signal = sigtimedwait(&signals, &info, &left);
+		/* The terminal interrupts the command too, which may need time to clean up. */
+		bool is_for_command = child && info.si_code == SI_KERNEL;
 
-		if (signal == SIGINT || signal == SIGTERM || has_ended(child))
+		if ((signal == SIGINT && !is_for_command) || signal == SIGTERM || has_ended(child))
 			return true;
 	}
 	return false;
