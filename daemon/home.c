@@ -1,6 +1,7 @@
 #include "daemon/home.h"
 
 #include <errno.h>
+#include <sys/acl.h>
 
 #include "libop/session/layout.h"
 #include "libop/session/samplefile.h"
@@ -130,4 +131,33 @@ void opd_home_mark_dump(const struct opd_home *home)
 {
 	/* A disk that cannot take this has failed the dump too, and that is reported. */
 	op_error_free(op_replace_file(home->dir, DUMP_FILE, "1\n", 2, PUBLIC_MODE, false));
+}
+
+/* Where the file system has no ACLs, the session has no other readers either. */
+void opd_home_share(const struct opd_home *home, const char *path, bool to_connect)
+{
+	op_auto(free) char *current =
+		op_format("/proc/self/fd/%d/" OP_SAMPLES_DIR "/" OP_CURRENT_SESSION, home->dir);
+	op_auto(free) char *shared = op_format("/proc/self/fd/%d/%s", home->dir, path);
+	acl_t acl = acl_get_file(current, ACL_TYPE_ACCESS);
+	acl_entry_t entry;
+
+	if (!acl)
+		return;
+	for (int which = ACL_FIRST_ENTRY; acl_get_entry(acl, which, &entry) == 1;
+	     which = ACL_NEXT_ENTRY) {
+		acl_permset_t permissions;
+		acl_tag_t tag;
+
+		acl_get_tag_type(entry, &tag);
+		acl_get_permset(entry, &permissions);
+		acl_clear_perms(permissions);
+		if (tag == ACL_GROUP_OBJ || tag == ACL_OTHER)
+			continue;
+		acl_add_perm(permissions, ACL_READ);
+		if (to_connect || tag == ACL_USER_OBJ)
+			acl_add_perm(permissions, ACL_WRITE);
+	}
+	acl_set_file(shared, ACL_TYPE_ACCESS, acl);
+	acl_free(acl);
 }

@@ -24,3 +24,9 @@ struct op_error *opd_home_restore(struct opd_home *home);
 struct op_error *opd_home_open_log(const struct opd_home *home, const char *name, int *ret);
 /* Rewrites complete_dump, for the scripts that watch it. */
 void opd_home_mark_dump(const struct opd_home *home);
+
+/*
+ * Lets those who may read the current session read the file `path` of the session directory or,
+ * with `to_connect`, connect to that socket.
+ */
+void opd_home_share(const struct opd_home *home, const char *path, bool to_connect);

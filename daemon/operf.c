@@ -100,6 +100,7 @@ static struct op_error *begin(struct run *run, const struct opd_options *options
 
 	op_try(opd_recorder_create(run->loop, &options->setup, &recording, &run->recorder));
 	op_try(opd_recorder_start(run->recorder));
+	opd_home_share(&run->home, OP_SAMPLES_DIR "/" LOG_FILE, false);
 	opd_log_event(run->log, "started");
 	if (!op_write_all(OP_LAUNCH_FD, "", 1))
 		return op_error_errno("operf has gone");

@@ -1,11 +1,9 @@
 #include "daemon/server.h"
 
 #include <errno.h>
-#include <sys/acl.h>
 #include <sys/socket.h>
 
 #include "libop/control/socket.h"
-#include "libop/session/layout.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 
@@ -164,34 +162,7 @@ struct op_error *opd_server_listen(struct opd_server *server, int session_dir)
 	int fd;
 
 	op_try(op_control_listen(session_dir, &fd));
-	opd_server_admit_readers(session_dir);
 	return watch_listener(&server->listeners[1], fd);
-}
-
-/* Connecting takes write permission.  Without ACLs here there are no other readers to admit. */
-void opd_server_admit_readers(int session_dir)
-{
-	op_auto(free) char *current =
-		op_format("/proc/self/fd/%d/" OP_SAMPLES_DIR "/" OP_CURRENT_SESSION, session_dir);
-	op_auto(free) char *path = op_format("/proc/self/fd/%d/" OP_SOCKET_FILE, session_dir);
-	acl_t acl = acl_get_file(current, ACL_TYPE_ACCESS);
-	acl_entry_t entry;
-
-	if (!acl)
-		return;
-	for (int which = ACL_FIRST_ENTRY; acl_get_entry(acl, which, &entry) == 1;
-	     which = ACL_NEXT_ENTRY) {
-		acl_permset_t permissions;
-		acl_tag_t tag;
-
-		acl_get_tag_type(entry, &tag);
-		acl_get_permset(entry, &permissions);
-		acl_clear_perms(permissions);
-		if (tag != ACL_GROUP_OBJ && tag != ACL_OTHER)
-			acl_add_perm(permissions, ACL_WRITE);
-	}
-	acl_set_file(path, ACL_TYPE_ACCESS, acl);
-	acl_free(acl);
 }
 
 bool opd_server_has_request(const struct opd_server *server)

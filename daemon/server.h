@@ -16,11 +16,10 @@ void opd_server_destroy(struct opd_server *server);
 
 /* Listens in the open session directory too, in place of any earlier socket there. */
 struct op_error *opd_server_listen(struct opd_server *server, int session_dir);
-/* Lets those who may read the current session connect there.  They may ask only for a dump. */
-void opd_server_admit_readers(int session_dir);
 
 bool opd_server_has_request(const struct opd_server *server);
-/* The request, which lasts until the reply, or the reason to refuse it. */
+/* The request, which lasts until the reply, or the reason to refuse it: other users may only dump.
+ */
 struct op_error *opd_server_request(struct opd_server *server, struct op_request *ret);
 /* With `last`, the client is left waiting for the process to end. */
 void opd_server_reply(struct opd_server *server, const struct op_reply *reply, bool last);

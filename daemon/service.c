@@ -10,6 +10,7 @@
 #include "daemon/summary.h"
 #include "libop/control/launch.h"
 #include "libop/control/socket.h"
+#include "libop/session/layout.h"
 #include "libop/setup/daemonrc.h"
 #include "libop/setup/options.h"
 #include "libutil/file.h"
@@ -45,6 +46,13 @@ static struct op_error *open_log(struct service *service)
 	dup2(log, STDOUT_FILENO);
 	dup2(log, STDERR_FILENO);
 	return NULL;
+}
+
+/* The session's readers may read the log too, and ask for a dump. */
+static void share_with_readers(const struct service *service)
+{
+	opd_home_share(&service->home, OP_SAMPLES_DIR "/" LOG_FILE, false);
+	opd_home_share(&service->home, OP_SOCKET_FILE, true);
 }
 
 /* Logs a failure once, however many seconds it lasts. */
@@ -93,6 +101,7 @@ static struct op_error *begin(struct service *service)
 	op_try(opd_recorder_create(service->loop, &service->setup, &recording, &service->recorder));
 	op_try(opd_server_listen(service->server, service->home.dir));
 	service->agent = opd_agent_create(service->recorder);
+	share_with_readers(service);
 	opd_home_mark_dump(&service->home);
 	return NULL;
 }
@@ -199,13 +208,13 @@ static struct op_error *take_request(struct service *service, struct op_reply *r
 	if (service->trouble)
 		op_warn_error(
 			op_error_context(op_take(service->trouble), "since the last command"));
-	if (request.reader != OP_NO_READER) {
+	if (request.reader != OP_NO_READER)
 		op_warn_error(opd_store_admit(store_of(service), request.reader));
-		opd_server_admit_readers(service->home.dir);
-	}
 
 	struct op_error *err = obey(service, &request, reply);
 
+	if (!service->ended)
+		share_with_readers(service);
 	if (!err && !service->ended && request.verb >= OP_VERB_STOP)
 		opd_home_mark_dump(&service->home);
 	op_daemonrc_format(&service->setup, &daemonrc);

@@ -79,12 +79,15 @@ static void say_what_waits(const struct op_setup *saved, const struct op_setup *
 		op_warn("saved, and in force after --shutdown and --start:%s", at_restart);
 }
 
-static struct op_error *change_setup(struct job *job)
+static struct op_error *save_setup(struct job *job)
 {
 	if (job->command->changes.count || job->setup_moved)
 		op_try(saved_store(&job->saved, &job->setup));
 	if (!link_lives(&job->link) || (!job->daemon_is_ours && !job->command->changes.count))
 		return NULL;
+
+	/* The daemon's events are spelt in full. */
+	op_error_free(normalise_events(&job->setup));
 
 	op_auto(free) char *waiting = spell_differences(&job->setup, &job->link.setup, false);
 
@@ -93,6 +96,16 @@ static struct op_error *change_setup(struct job *job)
 		     "will be used the next time you restart oprofile after a --shutdown or --deinit.");
 	say_what_waits(&job->setup, &job->link.setup);
 	return NULL;
+}
+
+/* A live daemon takes Xen settings at once, or refuses them. */
+static struct op_error *change_setup(struct job *job)
+{
+	op_auto(free) char *daemonrc = daemonrc_of(&job->setup);
+
+	if (link_lives(&job->link) && command_changes_xen(job->command))
+		op_try(link_call(&job->link, OP_VERB_PREPARE, daemonrc, NULL));
+	return save_setup(job);
 }
 
 static struct op_error *start_daemon(struct job *job)
@@ -134,12 +147,12 @@ static struct op_error *start(struct job *job)
 		op_try(start_daemon(job));
 
 	/* A daemon that was started by hand keeps its own Xen settings until it is given others. */
-	op_auto(free) char *daemonrc = job->daemon_is_ours || job->command->changes.count ?
+	op_auto(free) char *daemonrc = job->daemon_is_ours || command_changes_xen(job->command) ?
 					       daemonrc_of(&job->setup) :
 					       NULL;
 	struct op_error *err =
 		link_call(&job->link, sample ? OP_VERB_START : OP_VERB_PREPARE, daemonrc, NULL) ?:
-			change_setup(job);
+			save_setup(job);
 
 	if (err && fresh)
 		op_error_free(link_shut_down(&job->link));

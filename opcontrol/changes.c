@@ -67,9 +67,7 @@ static void say_saved_xen_settings(const struct command *command, const struct o
 struct op_error *apply_command(const struct command *command, struct op_setup *setup)
 {
 	const struct op_changes *changes = &command->changes;
-	bool needs_guests = op_changes_have(changes, "passive-domains") ||
-			    op_changes_have(changes, "active-domains") ||
-			    op_changes_have(changes, "passive-images") ||
+	bool needs_guests = command_changes_xen(command) ||
 			    (command_starts(command) && lists_guests(setup));
 
 	op_try(needs_guests ? apply_with_guests(command, setup) :

@@ -240,6 +240,14 @@ struct op_error *command_parse(int argc, const char **argv, struct command *comm
 	return command->action >= ACTION_VERSION ? NULL : op_take(err);
 }
 
+bool command_changes_xen(const struct command *command)
+{
+	op_vector_each(change, &command->changes)
+		if (change->option->flags & OP_OPTION_XEN)
+			return true;
+	return false;
+}
+
 void command_deinit(struct command *command)
 {
 	op_changes_deinit(&command->changes);

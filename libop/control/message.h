@@ -18,7 +18,7 @@ enum op_verb {
 	OP_VERB_STATUS,
 	OP_VERB_PREPARE, /* the argument is a daemonrc whose Xen settings to take, or empty */
 	OP_VERB_START, /* likewise, and then sampling is turned on */
-	OP_VERB_STOP,
+	OP_VERB_STOP, /* this and those after it include a dump */
 	OP_VERB_DUMP,
 	OP_VERB_RESET,
 	OP_VERB_SAVE, /* the argument is the name */

@@ -8,7 +8,7 @@ enum op_option_flags {
 	OP_OPTION_NUMBERED = 1, /* it repeats, and its key and label are followed by a number */
 	OP_OPTION_ALWAYS_SAVED = 2, /* otherwise only when it differs from the default */
 	OP_OPTION_ALWAYS_SHOWN = 4,
-	OP_OPTION_XEN = 8, /* a start applies it to a daemon that is already running */
+	OP_OPTION_XEN = 8, /* a daemon that is already running takes it at once */
 };
 
 struct op_option {

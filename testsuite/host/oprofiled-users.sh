@@ -10,6 +10,7 @@ spin 0 0.1
 succeeds "the user behind sudo may dump" as $sudoer opcontrol --dump
 succeeds "and report" as $sudoer opreport -l "$TMPDIR/bin/spin"
 between "on all of it" 80 150 "$(samples 'hot_[ab]' "$out")"
+succeeds "and read the log" as $sudoer grep -q started $STATE/samples/oprofiled.log
 refuses "but do nothing else" "Normal users are limited" as $sudoer opcontrol --reset
 refuses "even with a client of their own" "Normal users are limited" \
 	as $sudoer /usr/bin/python3 -c '
