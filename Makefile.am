@@ -15,7 +15,7 @@ libdaemon_a_SOURCES =
 
 # What to link with.  A program loads only the shared libraries that it calls.
 OP_LIBS = libop.a libutil.a $(POPT_LIBS) $(ACL_LIBS) $(DW_LIBS) $(ELF_LIBS) $(ZLIB_LIBS) \
-	$(ZSTD_LIBS) $(LZMA_LIBS) $(LZ4_LIBS) -lpfm -liberty -lm
+	$(ZSTD_LIBS) $(LZMA_LIBS) $(LZ4_LIBS) -liberty -lm
 DAEMON_LIBS = libdaemon.a $(OP_LIBS)
 LDADD = $(DAEMON_LIBS) $(CMOCKA_LIBS)
 
@@ -27,7 +27,7 @@ dist_man_MANS =
 dist_doc_DATA = README.md NEWS
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap .clang-format .clang-tidy
+EXTRA_DIST = bootstrap .shellcheckrc .clang-format .clang-tidy
 
 include libutil/Makemodule.am
 include libop/Makemodule.am

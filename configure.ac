@@ -34,7 +34,6 @@ OP_MODULE([DEFLATE], [libdeflate], [libdeflate-dev])
 OP_MODULE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
 OP_HEADER([perfmon/pfmlib.h], [libpfm4-dev])
 OP_HEADER([libiberty/demangle.h], [libiberty-dev])
-OP_HEADER([bfd.h], [binutils-dev])
 AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [missing="$missing protobuf-c-compiler"])
 

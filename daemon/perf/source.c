@@ -1,5 +1,6 @@
 /* The perf_event source: this machine, or one process and its descendants. */
 #include <linux/netlink.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -192,11 +193,16 @@ static void destroy(struct opd_source *source)
 	free(perf);
 }
 
-/* There is a descriptor for each CPU, event and thread. */
-static void allow_more_descriptors(void)
+/*
+ * A busy machine is the one that gets profiled, and its buffers must be emptied in time.  There
+ * is also a descriptor for each CPU, event and thread.  An ordinary user gets what is allowed.
+ */
+static void ask_for_resources(void)
 {
 	struct rlimit files;
 
+	if (!sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){ 0 }))
+		setpriority(PRIO_PROCESS, 0, -10);
 	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
 		return;
 	files.rlim_cur = files.rlim_max;
@@ -224,7 +230,7 @@ static struct op_error *create(const struct opd_context *context, struct opd_sou
 		perf->hypervisor = opd_hypervisor_create(perf->domain, context->setup->xen_image,
 							 op_machine_type() == OP_DOMAIN_PV);
 	perf->news_timer = opd_watch_timer(context->loop, on_news_timer, perf);
-	allow_more_descriptors();
+	ask_for_resources();
 	*ret = &op_take(perf)->source;
 	return NULL;
 }

@@ -13,7 +13,7 @@
 #define NEWS_RING_BYTES (512 * KIB)
 #define FLAT_RING_BYTES (512 * KIB)
 #define CHAIN_RING_BYTES (2048 * KIB)
-#define COPY_RING_BYTES (16384 * KIB)
+#define COPY_RING_BYTES (32768 * KIB)
 #define ALL_RINGS_BYTES (512 * KIB * KIB)
 #define FORMAT_LOST (1 << 4) /* PERF_FORMAT_LOST, for headers before Linux 6.0 */
 
@@ -175,7 +175,7 @@ static struct op_error *add_counters(struct opd_stream *stream, opd_handler *on_
 	size_t size = ring_size(stream);
 
 	/* News is wanted at once, while the files that it names can still be found. */
-	stream->attr.wakeup_watermark = stream->event ? size / 4 : 1;
+	stream->attr.wakeup_watermark = stream->event ? OP_MIN(size / 4, CHAIN_RING_BYTES) : 1;
 	if (!target)
 		return add_counter(stream, -1, size, on_ready);
 
