@@ -5,7 +5,6 @@
 #include "libop/symbol/linetable.h"
 #include "libutil/parallel.h"
 
-#define LOOK_AHEAD 15
 #define BYTES_PER_JOB (128 * 1024)
 /* Rows overlap only where several units describe the same code. */
 #define MOST_OVERLAPS 8
@@ -62,22 +61,20 @@ static size_t first_not_before(const struct search *search, uint64_t address)
 	return low;
 }
 
-/* Whether a wanted address is in the row, or may be answered by it for want of a line. */
-static bool is_wanted(const struct machine *machine, struct row row, uint64_t end)
+/* The rows after a gap may answer for the addresses in it, and are few. */
+static bool is_wanted(const struct machine *machine, uint64_t end)
 {
 	const struct search *search = machine->search;
-	size_t next = machine->next;
 
-	return (next < search->count && search->addresses[next] < end) ||
-	       (machine->after_gap && next &&
-		row.address - search->addresses[next - 1] <= LOOK_AHEAD);
+	return machine->after_gap ||
+	       (machine->next < search->count && search->addresses[machine->next] < end);
 }
 
 static void close_row(struct machine *machine, struct row row, uint64_t end)
 {
 	const struct search *search = machine->search;
 
-	if (!machine->dropped && is_wanted(machine, row, end)) {
+	if (!machine->dropped && is_wanted(machine, end)) {
 		const char *file =
 			op_line_table_path(&machine->table, row.file, &machine->job->paths);
 
@@ -333,10 +330,11 @@ const struct op_line *op_lines_find(const struct op_lines *lines, uint64_t addre
 	return NULL;
 }
 
-const struct op_line *op_lines_find_after(const struct op_lines *lines, uint64_t address)
+const struct op_line *op_lines_find_after(const struct op_lines *lines, uint64_t address,
+					  uint64_t reach)
 {
 	for (size_t i = rows_up_to(lines, address);
-	     i < lines->count && lines->items[i].start - address <= LOOK_AHEAD; i++) {
+	     i < lines->count && lines->items[i].start - address <= reach; i++) {
 		if (lines->items[i].line)
 			return &lines->items[i];
 	}

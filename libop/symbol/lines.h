@@ -29,5 +29,6 @@ void op_lines_deinit(struct op_lines *lines);
 
 /* The row that covers one of those addresses, or NULL. */
 const struct op_line *op_lines_find(const struct op_lines *lines, uint64_t address);
-/* For an address without a line: the first row with one in the next 15 bytes, or NULL. */
-const struct op_line *op_lines_find_after(const struct op_lines *lines, uint64_t address);
+/* For an address without a line: the first row with one in the next `reach` bytes, or NULL. */
+const struct op_line *op_lines_find_after(const struct op_lines *lines, uint64_t address,
+					  uint64_t reach);

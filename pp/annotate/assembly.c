@@ -33,7 +33,7 @@ static void make_run(void *context, size_t index)
 	const struct plan *plan = context;
 	struct run *run = &plan->runs.items[index];
 
-	run->fault = pp_objdump(plan->annotation, plan->image->file.path, run->start, run->end,
+	run->fault = pp_objdump(plan->annotation, plan->image, run->start, run->end,
 				pp_listing_add_line, &run->listing);
 	pp_listing_finish(&run->listing);
 }
@@ -54,7 +54,7 @@ static void plan_single_symbols(struct plan *plan, const struct pp_rows *rows)
 		const struct pp_symbol *symbol = (*row)->symbol;
 		struct run *run = add_run(plan, row, 1);
 
-		run->listing.keeps_all = run->listing.keeping = true;
+		run->listing.keeping = true;
 		run->start = symbol->address;
 		run->end = symbol->address + OP_MIN(symbol->size, UINT64_MAX - symbol->address);
 	}
@@ -127,7 +127,8 @@ static struct op_error *print_image(const struct pp_annotation *annotation, stru
 		return NULL;
 	}
 	drop_strays(&rows, plan.image);
-	if (rows.count > FEW_SYMBOLS) {
+	/* In the listing of a whole file, only the file's own symbols can be found. */
+	if (rows.count > FEW_SYMBOLS && plan.image->table.in_file) {
 		pp_rows_sort(&rows, &(struct pp_order){ .keys = { PP_BY_ADDRESS }, .count = 1 });
 		plan_slices(&plan, &rows);
 	} else {

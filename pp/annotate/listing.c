@@ -43,7 +43,7 @@ static void end_instruction(struct pp_listing *listing, uint64_t end)
 	op_buffer_truncate(&listing->following, 0);
 }
 
-/* The row whose symbol covers an address, or NULL. */
+/* The row whose symbol starts at an address, or is the whole image; or NULL. */
 static struct pp_row *const *row_at(const struct pp_listing *listing, uint64_t address)
 {
 	size_t low = 0, high = listing->count;
@@ -60,28 +60,28 @@ static struct pp_row *const *row_at(const struct pp_listing *listing, uint64_t a
 		return NULL;
 
 	const struct pp_symbol *symbol = listing->rows[low - 1]->symbol;
-	bool covers = address - symbol->address < symbol->size || symbol->number == PP_NO_SYMBOL;
-
-	return covers ? &listing->rows[low - 1] : NULL;
+	return symbol->address == address || symbol->number == PP_NO_SYMBOL ?
+		       &listing->rows[low - 1] :
+		       NULL;
 }
 
 static void start_symbol(struct pp_listing *listing, uint64_t address, const char *line,
 			 size_t length)
 {
 	struct pp_row *const *row = row_at(listing, address);
-	bool goes_on = row && *row == listing->row;
+	bool goes_on = row && (*row)->symbol->address != address;
 
 	listing->sums = listing->sums ?:
 					op_calloc(listing->profile->classes.count, sizeof(uint64_t));
 	end_instruction(listing, goes_on ? address : UINT64_MAX);
-	listing->keeping = row || listing->keeps_all;
+	listing->keeping = row;
 	listing->row = row ? *row : NULL;
 	if (!goes_on)
 		listing->next_detail = 0;
 	if (!listing->keeping)
 		return;
 	op_buffer_add(&listing->text, line, length - 1);
-	if (row && (*row)->symbol->address == address)
+	if (!goes_on)
 		pp_add_symbol_totals(&listing->text, listing->profile, row, 1, listing->sums);
 	op_buffer_putc(&listing->text, '\n');
 }

@@ -3,12 +3,11 @@
 
 #include "pp/annotate/annotate.h"
 
-/* Set the first five fields, and leave the rest zero. */
+/* Set the first four fields, and leave the rest zero. */
 struct pp_listing {
 	const struct pp_profile *profile;
 	struct pp_row *const *rows; /* by address */
 	size_t count;
-	bool keeps_all; /* the text of other symbols too */
 	bool keeping; /* at first: the lines before the first symbol */
 
 	struct op_buffer text; /* the result */

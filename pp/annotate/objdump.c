@@ -8,14 +8,19 @@
 
 #define READ_BYTES (64 * 1024)
 
-static void make_command(const struct pp_annotation *annotation, const char *path, uint64_t start,
-			 uint64_t end, struct op_strings *words)
+static void make_command(const struct pp_annotation *annotation, const struct pp_image *image,
+			 uint64_t start, uint64_t end, struct op_strings *words)
 {
+	const char *path = image->file.path;
+
 	op_strings_add(words, "objdump");
 	op_strings_add(words, "-d");
 	op_strings_add(words, "--no-show-raw-insn");
 	if (annotation->source)
 		op_strings_add(words, "-S");
+	/* All the sections of a module start at 0, and we keep samples for only one. */
+	if (image->info && image->file.elf->header.e_type == ET_REL)
+		op_strings_add(words, "--section=.text");
 	if (end) {
 		op_vector_push(words, op_format("--start-address=0x%" PRIx64, start));
 		op_vector_push(words, op_format("--stop-address=0x%" PRIx64, end));
@@ -66,7 +71,7 @@ static void read_lines(int fd, pp_line_handler *handle, void *context)
 	}
 }
 
-struct op_error *pp_objdump(const struct pp_annotation *annotation, const char *path,
+struct op_error *pp_objdump(const struct pp_annotation *annotation, const struct pp_image *image,
 			    uint64_t start, uint64_t end, pp_line_handler *handle, void *context)
 {
 	op_auto(strings) struct op_strings words = { 0 };
@@ -74,11 +79,11 @@ struct op_error *pp_objdump(const struct pp_annotation *annotation, const char *
 	pid_t child = 0;
 	int status = 0;
 
-	make_command(annotation, path, start, end, &words);
+	make_command(annotation, image, start, end, &words);
 	op_try(start_child(words.items, &child, &fd));
 	read_lines(fd, handle, context);
 	op_cleanup_fd(&fd);
 	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status)
-		return op_error_new("objdump failed on %s", path);
+		return op_error_new("objdump failed on %s", image->file.path);
 	return NULL;
 }

@@ -67,8 +67,8 @@ static int compare_symbols(const void *a, const void *b)
 	const struct pp_symbol *other = (*(struct pp_row *const *)b)->symbol;
 	int order = OP_COMPARE(one->location.line, other->location.line);
 
-	order = order ?: OP_COMPARE(one->address, other->address);
-	return order ?: strcmp(one->image->name, other->image->name);
+	order = order ?: strcmp(one->image->name, other->image->name);
+	return order ?: OP_COMPARE(one->address, other->address);
 }
 
 static void finish_source(void *context, size_t index)
@@ -112,7 +112,7 @@ static int compare_sources(const void *a, const void *b)
 {
 	const struct pp_source *one = a, *other = b;
 
-	return OP_COMPARE(other->share, one->share) ?: strcmp(one->name, other->name);
+	return OP_COMPARE(other->share, one->share) ?: strcmp(other->name, one->name);
 }
 
 void pp_sources_gather(const struct pp_profile *profile, struct pp_sources *sources)

@@ -7,7 +7,7 @@ struct pp_source {
 	const char *name; /* as in the debug data */
 	/* Sorted, with the line above the class as the key. */
 	OP_VECTOR(struct op_count) cells;
-	struct pp_rows symbols; /* those that begin in it, by line and then by address */
+	struct pp_rows symbols; /* those that begin in it, by line, image and address */
 	double share; /* its highest in any class, as a fraction */
 };
 

@@ -1,7 +1,6 @@
 #include "pp/image/image.h"
 
-#include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "libutil/file.h"
 #include "libutil/text.h"
@@ -160,7 +159,7 @@ static uint32_t checksum(const struct op_elf *elf)
 	size_t size = 0;
 	const char *bytes = elf_rawfile(elf->handle, &size);
 
-	return crc32_z(0, (const Bytef *)bytes, size);
+	return libdeflate_crc32(0, bytes, size);
 }
 
 static bool open_debug_link(struct pp_image *image, struct pp_finder *finder)

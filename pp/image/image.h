@@ -20,6 +20,7 @@ struct pp_object {
 /* What maps offsets to symbols.  See symbols.h. */
 struct pp_symbol_table {
 	struct op_functions functions;
+	bool in_file; /* the object file has symbols */
 	bool complete; /* every function is there, so a gap holds none */
 	/* For each run of 1 << `shift` offsets from `base`, the last function at or before it. */
 	uint32_t *index;

@@ -7,6 +7,7 @@
 #include "libutil/file.h"
 #include "libutil/text.h"
 
+#define LOOK_AHEAD 15 /* bytes in which a line is sought for code that has none */
 #define KALLSYMS "/proc/kallsyms"
 #define MAX_KALLSYMS_BYTES (256 << 20)
 
@@ -46,6 +47,7 @@ static void read_file_symbols(struct pp_image *image)
 
 	/* The last symbol of a whole table has no end, but must not swallow a PLT or wild offsets.
 	 */
+	image->table.in_file = true;
 	image->table.complete = last->size > image->file.size;
 	if (image->table.complete)
 		last->size = OP_MAX(image->file.size, image->file.elf->text_size);
@@ -345,10 +347,12 @@ struct pp_location pp_symbol_locate(const struct pp_symbol *symbol, uint64_t off
 		return location;
 
 	const struct op_line *row = op_lines_find(lines, address);
+	uint64_t rest = symbol->size - 1 - (offset - symbol->offset);
 
-	location.file = row ? row->file : symbol->unit;
-	location.line = row ? row->line : 0;
-	if (location.file && !location.line && (row = op_lines_find_after(lines, address)))
-		location = (struct pp_location){ row->file, row->line };
-	return location;
+	/* Only a symbol without any line data falls back on the symbol table. */
+	if (!row && !op_lines_find_after(lines, address, rest))
+		location.file = symbol->unit;
+	if (row && !row->line)
+		row = op_lines_find_after(lines, address, OP_MIN(rest, LOOK_AHEAD)) ?: row;
+	return row ? (struct pp_location){ row->file, row->line } : location;
 }

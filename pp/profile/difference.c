@@ -48,14 +48,16 @@ double pp_difference_of(const struct pp_row *row, size_t column, const uint64_t 
 			const uint64_t *new_totals)
 {
 	uint64_t old_count = row->before ? pp_count(row->before->counts, column) : 0;
-	uint64_t new_count = pp_row_is_gone(row) ? 0 : pp_count(row->counts, column);
+	uint64_t new_count = pp_count(row->counts, column);
 	double old_share = pp_fraction(old_count, old_totals[column]);
 	double new_share = pp_fraction(new_count, new_totals[column]);
 
-	if (!row->before || (!old_count && new_count))
-		return new_count ? INFINITY : 0;
-	if (pp_row_is_gone(row))
-		return old_count ? -INFINITY : 0;
+	/* As in OProfile, the marks stop at the last class in which the row has samples. */
+	if (!row->before || pp_row_is_gone(row)) {
+		if (column > row->counts.items[row->counts.count - 1].key)
+			return 0;
+		return row->before ? -INFINITY : INFINITY;
+	}
 	return old_count ? (new_share - old_share) / old_share * 100 : 0;
 }
 

@@ -22,8 +22,7 @@ static void write_symbol(struct pp_xml *xml, const struct pp_symbol *symbol,
 	pp_xml_text(out, "name", symbol->shown);
 	if (symbol->location.file) {
 		pp_xml_text(out, "file", symbol->location.file);
-		if (symbol->location.line)
-			pp_xml_number(out, " line=\"", symbol->location.line, "\"");
+		pp_xml_number(out, " line=\"", symbol->location.line, "\"");
 	}
 	pp_xml_address(out, "startingaddr", symbol->address, xml->address_digits);
 	pp_puts(out, "/>\n");
@@ -55,7 +54,7 @@ static void write_location(struct pp_xml *xml, const struct pp_symbol *symbol,
 
 	if (at.file && at.file != own && (!own || strcmp(at.file, own) != 0))
 		pp_xml_text(xml->out, "file", at.file);
-	if (at.file && at.line)
+	if (at.file)
 		pp_xml_number(xml->out, " line=\"", at.line, "\"");
 }
 
