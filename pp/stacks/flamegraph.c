@@ -141,7 +141,8 @@ void pp_write_flamegraph(const struct pp_graph *graph, struct pp_output *out)
 	pp_puts(out, "],\"periodsNs\":{");
 	op_vector_each(event, &graph->events)
 		pp_printf(out, "%s\"%u\":%" PRIu64, event == graph->events.items ? "" : ",",
-			  graph->nodes.items[event->node].frame, event->is_time ? event->count : 0);
+			  graph->nodes.items[event->node].frame,
+			  event->is_time ? event->counts[0] : 0);
 	pp_puts(out, "},");
 	put_frames(out, graph);
 	pp_putc(out, ',');

@@ -85,11 +85,21 @@ static uint32_t event_node(struct pp_graph *graph, const struct pp_file *file)
 		graph, PP_GRAPH_ROOT,
 		pp_graph_frame(graph, (struct pp_frame){ .kind = PP_FRAME_EVENT, .name = name }));
 
-	if (node == known)
-		op_vector_push(&graph->events,
-			       (struct pp_graph_event){
-				       node, pp_graph_string(graph, file->leaf->name.event),
-				       file->leaf->name.count, info && info->is_time });
+	if (node != known)
+		return node;
+
+	struct pp_graph_event event = { .node = node,
+					.name = pp_graph_string(graph, file->leaf->name.event),
+					.is_time = info && info->is_time };
+
+	for (size_t side = 0; side < graph->side_count; side++) {
+		uint64_t count = graph->side_count > 1 ? pp_side_event(&graph->sides[side])->count :
+							 file->leaf->name.count;
+
+		/* The legacy driver's tick has the count 0. */
+		event.counts[side] = count ?: 1;
+	}
+	op_vector_push(&graph->events, event);
 	return node;
 }
 
@@ -158,30 +168,34 @@ static enum pp_frame_kind kind_of(const struct pp_image *image, bool is_kernel)
 	return part == PP_PART_APPS ? PP_FRAME_USER : PP_FRAME_KERNEL;
 }
 
+/* Without the version that a library's symbol may carry, as in memcpy@@GLIBC_2.14. */
+static char *function_name(struct pp_symbol *symbol, enum pp_demangle style)
+{
+	const char *where = image_name(symbol->image);
+
+	if (symbol->number == PP_NO_SYMBOL)
+		return op_format(*where == '[' ? "%s" : "[%s]", where);
+
+	const char *name = pp_symbol_demangle(symbol, style);
+	bool may_have_version = symbol->image->file.elf && !op_ends_with(name, "@plt");
+
+	return op_strndup(name, may_have_version ? strcspn(name, "@") : strlen(name));
+}
+
 uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol, bool is_kernel)
 {
 	if (symbol->mark)
 		return symbol->mark - 1;
 
 	const struct pp_image *image = symbol->image;
-	const char *where = image_name(image);
-	op_auto(free) char *nameless = symbol->number == PP_NO_SYMBOL ?
-					       op_format(*where == '[' ? "%s" : "[%s]", where) :
-					       NULL;
+	op_auto(free) char *name =
+		function_name(symbol, graph->sides[0].selection->options->demangle);
+	struct pp_frame frame = { .kind = kind_of(image, is_kernel),
+				  .name = name,
+				  .detail = image_path(image),
+				  .mangled = symbol->number == PP_NO_SYMBOL ? name : symbol->name,
+				  .build_id = image->info ? image->info->build_id : NULL };
 
-	symbol->mark =
-		1 + pp_graph_frame(
-			    graph,
-			    (struct pp_frame){
-				    .kind = kind_of(image, is_kernel),
-				    .name = nameless ?:
-						       pp_symbol_demangle(
-							       symbol,
-							       graph->sides[0]
-								       .selection->options->demangle),
-				    .detail = image_path(image),
-				    .mangled = nameless ?: symbol->name,
-				    .build_id = image->info ? image->info->build_id : NULL,
-			    });
+	symbol->mark = 1 + pp_graph_frame(graph, frame);
 	return symbol->mark - 1;
 }

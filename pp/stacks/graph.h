@@ -41,7 +41,7 @@ struct pp_node {
 struct pp_graph_event {
 	uint32_t node;
 	const char *name; /* without the count */
-	uint64_t count;
+	uint64_t counts[2]; /* what a sample stands for, on each side */
 	bool is_time;
 };
 
@@ -81,6 +81,12 @@ static inline const struct pp_frame *pp_node_frame(const struct pp_graph *graph,
 						   const struct pp_node *node)
 {
 	return &graph->frames.items[node->frame];
+}
+
+/* The event of a side that has only one. */
+static inline const struct op_sample_name *pp_side_event(const struct pp_graph_side *side)
+{
+	return &side->selection->files.items->leaf->name;
 }
 
 /* When the selected domains were recorded, in nanoseconds since 1970; zeros if that is not known.

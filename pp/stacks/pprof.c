@@ -87,7 +87,7 @@ static void put_event(struct writer *writer, const struct pp_graph_event *event)
 
 	if (first) {
 		piece.period_unit = &amount;
-		piece.period = (int64_t)(event->count ?: 1);
+		piece.period = (int64_t)event->counts[0];
 		piece.default_sample_type = amount.type;
 	}
 	put(writer, piece);
@@ -185,8 +185,9 @@ static const char *process_name(const struct pp_graph *graph, const struct pp_no
 }
 
 /* The first side of a difference is negative, and marked as `pprof -diff_base` would mark it. */
-static void put_sample(struct writer *writer, struct stack *stack, uint64_t samples, bool is_base)
+static void put_sample(struct writer *writer, struct stack *stack, uint64_t samples, size_t side)
 {
+	bool is_base = side + 1 < writer->graph->side_count;
 	enum { EVENT, HOST, DOMAIN, PROCESS };
 	const struct pp_graph *graph = writer->graph;
 	const struct pp_node **path = stack->path.items;
@@ -202,7 +203,7 @@ static void put_sample(struct writer *writer, struct stack *stack, uint64_t samp
 		uint64_t own = &graph->nodes.items[event->node] == path[EVENT] ? samples : 0;
 
 		*value++ = (int64_t)(is_base ? -own : own);
-		*value++ = (int64_t)((is_base ? -own : own) * (event->count ?: 1));
+		*value++ = (int64_t)((is_base ? -own : own) * event->counts[side]);
 	}
 	stack->locations.count = 0;
 	for (size_t i = stack->path.count; i-- > DOMAIN;)
@@ -229,8 +230,7 @@ static void put_samples(struct writer *writer)
 		op_vector_push(&stack.path, node);
 		for (size_t side = 0; side < graph->side_count; side++) {
 			if (node->samples[side])
-				put_sample(writer, &stack, node->samples[side],
-					   side + 1 < graph->side_count);
+				put_sample(writer, &stack, node->samples[side], side);
 		}
 	}
 	op_vector_deinit(&stack.path);

@@ -23,6 +23,11 @@ struct op_error *pp_stacks_report(const struct pp_options *options, const char *
 		return pp_usage_error("--format=%s is not for a terminal: add -o FILE", format);
 	graph.by_name = chosen == FOLDED;
 	op_try(pp_graph_load(options, &graph));
+	if (chosen == PPROF && graph.side_count > 1 &&
+	    strcmp(pp_side_event(&graph.sides[0])->event, pp_side_event(&graph.sides[1])->event) !=
+		    0)
+		return op_error_remedy(op_error_new("pprof would subtract one event from another"),
+				       "compare their shares with --format=flamegraph");
 	op_try(pp_output_open(path, &out));
 	writers[chosen](&graph, out);
 	return pp_output_close(out);

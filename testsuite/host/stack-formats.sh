@@ -52,6 +52,8 @@ record two 16 <<<'TIMER|0|-|/bin/spin|7|30|umain|uhot_a
 PAGE_FAULTS|0|-|/bin/spin|7|4|umain|uhot_b'
 refuses "X4: two events are never added" 'event:NAME' opreport --format=folded --session-dir=two
 equal "but either can be chosen" "domain0;spin;main;hot_b 4" "$(folded two event:PAGE_FAULTS)"
+refuses "nor subtracted" 'one event from another' \
+	opreport --format=pprof --session-dir=two '{' event:TIMER '}' '{' event:PAGE_FAULTS '}'
 refuses "an unknown format" 'folded' opreport --format=svg --session-dir=two
 
 record pair 16 <<<'TIMER|2|old|/bin/spin|7|30|umain|uwork|uhot_a
@@ -68,6 +70,14 @@ awk 'BEGIN { for (i = 0; i < 100000; i++) {
 	printf "|uleaf%d\n", i % 1000
 } }' | record big 16
 equal "100,000 distinct stacks" "100000 100000" "$(folded big | awk '{ sum += $NF } END { print NR, sum }')"
+
+if [ -n "$SHARED" ]; then
+	tar -xf "$SHARED/conformance/corpus.tar.xz"
+	for archive in v11 v13; do
+		equal "OProfile's session $archive is whole" "$(samples . "$(opreport -l "archive:$PWD/$archive" 2>/dev/null)")" \
+			"$(opreport --format=folded "archive:$PWD/$archive" 2>/dev/null | total)"
+	done
+fi
 
 if [ -e $flamegraph_pl ]; then
 	matches "flamegraph.pl reads folded stacks" 'hot_a \(300 samples, 30.00%\)' "$(folded host | perl $flamegraph_pl)"
@@ -115,6 +125,7 @@ if command -v chromium >/dev/null; then
 	matches "user, kernel and Xen differ in colour" '^colours=red,blue,green' "$out"
 	matches "markup in a name is shown" '^names=.*&lt;/script&gt;&lt;img src=x' "$out"
 	matches "and does nothing" '^injected=0$' "$out"
+	matches "a frame tells its image and its time" '^tip=hot_a user .* /bin/spin Total: 300 samples, 30.00%, 300 ms' "$out"
 	matches "a click zooms" '^zoomed=75$' "$out"
 	matches "and is undone" '^reset=30$' "$out"
 	matches "a search counts each sample once" '^search=Matched: 40.00%$' "$out"

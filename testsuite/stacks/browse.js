@@ -19,6 +19,9 @@ note("warning", byId("warning").textContent);
 note("table", [...document.querySelectorAll("tr")].map(row => row.innerText.trim().replace(/\s+/g, " ")).join("|"));
 note("injected", document.querySelectorAll("img, b").length);
 
+boxNamed("hot_a")?.dispatchEvent(new MouseEvent("mousemove", { bubbles: true }));
+note("tip", byId("tip").innerText.replace(/\s+/g, " "));
+
 boxNamed("work")?.click();
 note("zoomed", percentWide(boxNamed("hot_a")));
 byId("reset").click();

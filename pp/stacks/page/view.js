@@ -141,7 +141,7 @@ function show(event, build) {
 	Object.assign(view, { event, build, root: build(event) });
 	page.callers.setAttribute("aria-pressed", build === callersFirst);
 	page.callees.setAttribute("aria-pressed", build === calleesFirst);
-	page.title.textContent = document.title = `${isDifference ? "Difference" : "Profile"} of ${hostNames(event)}`;
+	page.title.textContent = document.title = `${isDifference ? "Two profiles" : "Profile"} of ${hostNames(event)}`;
 	page.summary.textContent = data.sides.map((_, side) => describeSide(event, side)).join("\n");
 	if (page.search.value) runSearch();
 	zoomTo(view.root);
