@@ -134,7 +134,7 @@ struct op_error *op_setup_apply(struct op_setup *setup, const struct op_changes 
 	op_vector_each(change, changes) {
 		op_auto(free) char *value = op_strdup(change->value);
 
-		edit.first = change->option != edit.option;
+		edit.first = change == changes->items || change[-1].option != change->option;
 		edit.option = change->option;
 		edit.typed = !change->line;
 

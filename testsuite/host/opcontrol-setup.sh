@@ -125,6 +125,7 @@ complete_line() {
 xl() { printf '%s\n' "Name ID Mem" "Domain-0 0 512" "web 2 64" "w;x 3 64"; }
 equal "completion offers options" "--passive-domains= --passive-images= --passive-overhead=" "$(complete_line "opcontrol --pas")"
 equal "completion offers operf's options" "--separate-thread --separate-cpu" "$(complete_line "operf --sep")"
+equal "completion offers the reports' options" "--domains" "$(complete_line "opreport --dom")"
 equal "completion offers events" "TIMER:" "$(complete_line "opcontrol -e TIM")"
 equal "completion offers domains, as text" '2,web 2,w\;x' "$(complete_line "opcontrol --passive-domains=2,w")"
 equal "completion offers domains to reports" "web" "$(complete_line "opreport -l domain:we")"

@@ -33,6 +33,7 @@ second=$(spun)
 operf -e NO_SUCH:100000 true 2>/dev/null
 equal "a refused run loses neither profile" "$second $first" "$(spun) $(spun session:previous)"
 
+# shellcheck disable=SC2016 # for the inner shell
 equal "the command has its own options and streams" "-v in" "$(echo in | operf sh -c 'echo "$0" "$(cat)"' -v 2>/dev/null)"
 matches "its failure is told" "status.* 3" "$(operf sh -c 'exit 3' 2>&1)"
 

@@ -129,7 +129,7 @@ for n in {1..5}; do commands+=("opcontrol --save=cut$n" "opcontrol --dump" "opco
 equal "so do saves, dumps and starts" "" "$(together "${commands[@]}")"
 opcontrol --stop >/dev/null
 total=0
-for session in cut{1..5} current; do total=$((total + $(spun session:$session))); done
+for session in cut{1..5} current; do total=$((total + $(spun "session:$session"))); done
 between "and the cuts lose and repeat no sample" 440 600 $total
 
 opcontrol --start >/dev/null 2>&1

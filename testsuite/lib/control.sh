@@ -4,6 +4,7 @@
 # shellcheck disable=SC2034 # for the scripts that load this
 STATE=/var/lib/oprofile RC=/root/.oprofile/daemonrc
 
+# shellcheck disable=SC2120 # the session directory is optional
 daemon_pid() { cat "${1:-$STATE}/lock"; }
 
 # Whether the process exists and has not ended; init may be slow to reap it.
