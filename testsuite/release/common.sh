@@ -43,7 +43,7 @@ unpack() {
 build() (
 	mkdir -p "$2" && cd "$2" &&
 		"$1/configure" -q --enable-werror --disable-dependency-tracking CFLAGS=-O0 "${@:3}" &&
-		make -s -j"$JOBS"
+		make -s -k -j"$JOBS" V=0 | { grep -v "^  [A-Z]* " || :; }
 )
 
 # libraries ARCHITECTURE: the packages to build against, from the Debian control file.

@@ -18,7 +18,15 @@ kill_daemon='kill -9 $(cat /var/lib/oprofile/lock)'
 lab-in good 'opcontrol --start-daemon' >/dev/null &
 lab-in bad 'opcontrol --start-daemon' >/dev/null
 wait
-succeeds "one command starts dom0 and its waiting guests" opcontrol --start --active-domains=all
+limit=/sys/module/xen_gntalloc/parameters/limit
+echo 17 >$limit
+run opcontrol --start --active-domains=all
+matches "a guest for which no pages are left is named, with the remedy" "cannot be profiled.*$limit" "$err"
+opcontrol --shutdown >/dev/null
+sleep 1
+# At this rate the default of 1024 serves 113 guests.
+echo 18 >$limit
+succeeds "with 9 pages for each, one command starts dom0 and its waiting guests" opcontrol --start --active-domains=all
 lacks "none of which is late or absent" 'domain [0-9]' "$err"
 
 lab-in bad "$(work first 0.5)"
@@ -30,6 +38,7 @@ counted "X5: its successor joins" bad second 500
 run opreport domain:bad
 matches "X5: reports say that it was cut off" "domain $bad \(bad\) was cut off" "$err"
 
+echo 1024 >$limit
 eval "$kill_daemon"
 succeeds "dom0's daemon starts again after a kill" opcontrol --start
 lab-in bad "$(work third 0.5)"

@@ -82,7 +82,10 @@ run lab-in web "opcontrol --start"
 matches "X5: which is told that dom0 is in control" 'dom0 controls.*TIMER:2000000.*depth \(8\)' "$err"
 pid=$(lab-in db "cp /bin/spin /tmp/deep; /tmp/deep 0 1 & echo \$!; wait")
 lab-in web "$(work late 0.5)"
+lab-in web generated
 succeeds "dom0 dumps" opcontrol --dump
+near "generated code gets the name that its runtime gives it afterwards" 250 50 \
+	"$(samples ' count_down$' "$(report -l --merge=all domain:web)")"
 near "X5: the guest that came late is counted" 250 50 "$(samples ' late$' "$(report --merge=all domain:web)")"
 near "dom0's period and separation apply" 500 100 "$(samples ' deep$' "$(report domain:db "tgid:$pid")")"
 
@@ -92,4 +95,15 @@ stacks=$(report --format=folded domain:db | awk '{ print $NF, $0 }')
 near "whole stacks arrive, and keep their names when the guest is gone" 75 8 \
 	"$(share ';main;work;hot_a ' ';hot_[ab] ' "$stacks")"
 lacks "X12: no zombie is left" null "$(xl list)"
+
+# The lab has no counters, so dom0's are played at perf_event_open.
+opcontrol --reset
+succeeds "X4: dom0 samples cycles, and the guest has only a timer" env LD_PRELOAD=/bin/fake-pmu.so FAKE_PMU=works \
+	opcontrol --start --active-domains=web --event=CPU_CLK_UNHALTED:1000000 --callgraph=0 --separate=none
+lab-in web "$(work timed 0.3)"
+spin 0 0.3
+opcontrol --shutdown >/dev/null
+host=$(report)
+matches "X4: cycles are dom0's column" '^ +[1-9][0-9]+ +[0-9.]+ +0 +0 spin$' "$host"
+matches "X4: and the timer is the guest's" "^ +0 +0 +[1-9][0-9]+ +[0-9.]+ domain$web-apps\$" "$host"
 finish
