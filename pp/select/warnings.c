@@ -63,7 +63,7 @@ static void warn_of_record(const struct pp_selection *selection, const struct pp
 	if (record->domain.mode == OP_MODE_ABSENT)
 		op_warn("%s was to be profiled, but it was not running or never joined", title);
 	op_vector_each(note, &record->notes)
-		op_warn("%s%s", who, *note);
+		op_warn("%s", *note);
 }
 
 static bool was_killed(const struct pp_domain *domain)
