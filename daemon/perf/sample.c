@@ -72,6 +72,29 @@ static void place_kernel_address(struct opd_perf *perf, uint64_t address, struct
 		opd_kernel_place(perf->kernel, address, frame);
 }
 
+/*
+ * In dom0: adds Xen's frame if the time was Xen's, and places the kernel's innermost frame.
+ * Returns how many of the chain's entries that has used.
+ */
+static size_t start_in_dom0(struct opd_perf *perf, const struct addresses *chain,
+			    struct opd_frame *innermost, struct opd_stack *stack)
+{
+	uint64_t caller = chain->count > 1 ? chain->items[1] : 0;
+	size_t used = 1;
+
+	if (chain->count &&
+	    opd_hypervisor_place_entry(perf->hypervisor, chain->items[0], caller, stack->frames)) {
+		stack->depth++;
+		return used;
+	}
+	while (used < chain->count && used <= OPD_DELIVERY_FRAMES &&
+	       opd_hypervisor_is_delivery(innermost))
+		place_kernel_address(perf, chain->items[used++] - 1, innermost);
+	if (used > 1 && opd_hypervisor_place_batch(perf->hypervisor, innermost, stack->frames))
+		stack->depth++;
+	return used;
+}
+
 /* False if the stack can go no further. */
 static bool add_kernel_frames(struct opd_perf *perf, uint64_t address, const struct extras *extras,
 			      struct opd_stack *stack)
@@ -79,16 +102,16 @@ static bool add_kernel_frames(struct opd_perf *perf, uint64_t address, const str
 	/* The chain starts with the interrupted address, which precise sampling may have corrected.
 	 */
 	const struct addresses *chain = &extras->kernel;
-	struct opd_frame *frame;
+	struct opd_frame innermost, *frame;
 
-	if (perf->hypervisor &&
-	    opd_hypervisor_place_entry(perf->hypervisor, address,
-				       chain->count > 1 ? chain->items[1] : 0, stack->frames))
-		stack->depth++;
+	place_kernel_address(perf, address, &innermost);
+
+	size_t used = perf->hypervisor ? start_in_dom0(perf, chain, &innermost, stack) : 1;
+
 	if (!(frame = opd_stack_push(stack)))
 		return false;
-	place_kernel_address(perf, address, frame);
-	for (size_t i = 1; i < chain->count; i++) {
+	*frame = innermost;
+	for (size_t i = used; i < chain->count; i++) {
 		if (!(frame = opd_stack_push(stack)))
 			return false;
 		place_kernel_address(perf, chain->items[i], frame);

@@ -151,6 +151,8 @@ static struct op_error *start(struct opd_source *source)
 		close_all(perf);
 		return err;
 	}
+	if (!context->target_pid)
+		opd_kernel_load(perf->kernel);
 	/* News begins before /proc is read, so that no change falls between the two. */
 	opd_streams_enable(perf, true, true);
 	if (!context->target_pid || !context->target_awaits_exec)

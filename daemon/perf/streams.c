@@ -62,12 +62,12 @@ static struct perf_event_attr sample_attr(const struct opd_perf *perf, struct pe
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
 	attr.read_format = FORMAT_LOST;
 	if (setup->callgraph || perf->hypervisor) {
-		/* In dom0 the caller tells which hypercall it was. */
+		/* In dom0 the callers tell which hypercall it was. */
 		uint64_t most = sysctl_number("/proc/sys/kernel/perf_event_max_stack",
 					      PERF_MAX_STACK_DEPTH);
 
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr.sample_max_stack = OP_MIN(setup->callgraph + 2, most);
+		attr.sample_max_stack = OP_MIN(setup->callgraph + 2 + OPD_DELIVERY_FRAMES, most);
 		attr.exclude_callchain_user = !setup->callgraph || copies_stacks(setup);
 	}
 	if (copies_stacks(setup)) {

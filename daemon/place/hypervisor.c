@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include "libop/xen/image.h"
+#include "libutil/text.h"
 
 /* Where Xen lives in every x86-64 PV address space. */
 #define XEN_FIRST UINT64_C(0xffff800000000000)
@@ -11,10 +12,12 @@
 #define MOST_SEGMENTS 1024
 /* Linux makes this hypercall only to receive the interrupts that it had held off. */
 #define HYPERCALL_XEN_VERSION (OP_XEN_HYPERCALL + 17)
+#define HYPERCALL_MULTICALL (OP_XEN_HYPERCALL + 13)
 
 struct opd_hypervisor {
 	struct op_xen_image *xen;
-	struct opd_image *image;
+	struct opd_image *image; /* for addresses in Xen */
+	struct opd_image *on_behalf; /* for time that shows where dom0 entered it */
 	bool pv;
 	int kcore; /* the kernel's memory, for its code */
 	OP_VECTOR(ElfW(Phdr)) segments;
@@ -45,6 +48,12 @@ struct opd_hypervisor *opd_hypervisor_create(struct opd_domain *domain, const ch
 	hypervisor->xen = op_xen_image_open(xen_image);
 	hypervisor->image = opd_domain_image(domain, &hypervisor->xen->info);
 	hypervisor->pv = pv;
+
+	struct op_image_info on_behalf = hypervisor->xen->info;
+
+	on_behalf.name = "domain0-xen";
+	on_behalf.file = NULL;
+	hypervisor->on_behalf = opd_domain_image(domain, &on_behalf);
 	open_kcore(hypervisor);
 	if (!hypervisor->segments.count)
 		opd_domain_note(domain,
@@ -58,6 +67,7 @@ void opd_hypervisor_destroy(struct opd_hypervisor *hypervisor)
 	if (!hypervisor)
 		return;
 	opd_image_put(hypervisor->image);
+	opd_image_put(hypervisor->on_behalf);
 	op_xen_image_close(hypervisor->xen);
 	op_cleanup_fd(&hypervisor->kcore);
 	free(hypervisor->segments.items);
@@ -107,6 +117,16 @@ static enum op_xen_entry classify(const struct opd_hypervisor *hypervisor, struc
 	return cached->number - 1;
 }
 
+static void place_handler(struct opd_hypervisor *hypervisor, enum op_xen_entry entry,
+			  struct opd_frame *frame)
+{
+	const struct op_symbol *handler =
+		op_xen_image_handler(hypervisor->xen, entry, hypervisor->pv);
+
+	opd_image_add_symbol(hypervisor->on_behalf, handler);
+	*frame = (struct opd_frame){ .image = hypervisor->on_behalf, .offset = handler->offset };
+}
+
 bool opd_hypervisor_place_entry(struct opd_hypervisor *hypervisor, uint64_t address,
 				uint64_t caller, struct opd_frame *frame)
 {
@@ -118,11 +138,33 @@ bool opd_hypervisor_place_entry(struct opd_hypervisor *hypervisor, uint64_t addr
 				 op_xen_entry_from_caller);
 	if (entry == OP_XEN_NO_ENTRY || entry == HYPERCALL_XEN_VERSION)
 		return false;
+	place_handler(hypervisor, entry, frame);
+	return true;
+}
 
-	const struct op_symbol *handler =
-		op_xen_image_handler(hypervisor->xen, entry, hypervisor->pv);
+static bool is_named(const struct opd_frame *frame, const char *const *prefixes)
+{
+	const struct op_symbol *symbol = opd_image_symbol(frame->image, frame->offset);
 
-	opd_image_add_symbol(hypervisor->image, handler);
-	*frame = (struct opd_frame){ .image = hypervisor->image, .offset = handler->offset };
+	while (symbol && *prefixes && !op_after(symbol->name, *prefixes))
+		prefixes++;
+	return symbol && *prefixes;
+}
+
+bool opd_hypervisor_is_delivery(const struct opd_frame *frame)
+{
+	static const char *const names[] = { "xen_hypercall_", "xen_force_evtchn_callback",
+					     "check_events",   "xen_irq_enable",
+					     "xen_restore_fl", NULL };
+
+	return is_named(frame, names);
+}
+
+bool opd_hypervisor_place_batch(struct opd_hypervisor *hypervisor, const struct opd_frame *caller,
+				struct opd_frame *frame)
+{
+	if (!is_named(caller, (const char *const[]){ "xen_mc_issue", "xen_mc_flush", NULL }))
+		return false;
+	place_handler(hypervisor, HYPERCALL_MULTICALL, frame);
 	return true;
 }

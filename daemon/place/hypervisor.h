@@ -20,3 +20,13 @@ bool opd_hypervisor_place(struct opd_hypervisor *hypervisor, uint64_t address,
  */
 bool opd_hypervisor_place_entry(struct opd_hypervisor *hypervisor, uint64_t address,
 				uint64_t caller, struct opd_frame *frame);
+
+/*
+ * A PV kernel takes an interrupt that it held off through a few functions of its own, and a
+ * hypercall.  The time belongs to their caller, as it would on hardware.
+ */
+#define OPD_DELIVERY_FRAMES 4
+bool opd_hypervisor_is_delivery(const struct opd_frame *frame);
+/* If that caller held interrupts off to send Xen a batch of calls, places the time there. */
+bool opd_hypervisor_place_batch(struct opd_hypervisor *hypervisor, const struct opd_frame *caller,
+				struct opd_frame *frame);

@@ -127,13 +127,15 @@ static void take_module_symbols(struct opd_kernel *kernel, struct opd_kallsyms *
 	kernel->symbols_are_old = false;
 }
 
-static void load_kernel(struct opd_kernel *kernel)
+void opd_kernel_load(struct opd_kernel *kernel)
 {
 	const struct op_setup *setup = kernel->setup;
 	op_auto(kallsyms) struct opd_kallsyms kallsyms = { 0 };
 	struct op_image_info info = { .role = OP_IMAGE_KERNEL, .name = "no-vmlinux" };
 	struct utsname system = { 0 };
 
+	if (kernel->image)
+		return;
 	kernel->size = UINT64_MAX;
 	if (!setup->no_vmlinux) {
 		refresh_modules(kernel);
@@ -197,7 +199,7 @@ void opd_kernel_age(struct opd_kernel *kernel)
 void opd_kernel_place(struct opd_kernel *kernel, uint64_t address, struct opd_frame *frame)
 {
 	if (!kernel->image)
-		load_kernel(kernel);
+		opd_kernel_load(kernel);
 	if (address - kernel->start < kernel->size) {
 		*frame = (struct opd_frame){ .image = kernel->image,
 					     .offset = address - kernel->start };

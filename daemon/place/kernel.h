@@ -9,6 +9,8 @@ struct opd_kernel;
 struct opd_kernel *opd_kernel_create(struct opd_domain *domain, const struct op_setup *setup);
 void opd_kernel_destroy(struct opd_kernel *kernel);
 
+/* Reads the symbols now, so that the work of it stays out of a profile of the whole machine. */
+void opd_kernel_load(struct opd_kernel *kernel);
 /* Says that time has passed, so that modules may have come and gone. */
 void opd_kernel_age(struct opd_kernel *kernel);
 /* An address that is in neither goes to the unknown image. */

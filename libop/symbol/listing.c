@@ -4,14 +4,26 @@
 
 #include "libutil/text.h"
 
+/* strtok() would do, but builds a table at each call, and a kernel has 200,000 lines. */
+static char *next_word(char **rest)
+{
+	char *word = *rest, *end;
+
+	while (*word && (unsigned char)*word <= ' ')
+		word++;
+	for (end = word; (unsigned char)*end > ' ';)
+		end++;
+	*rest = *end ? end + 1 : end;
+	*end = '\0';
+	return *word ? word : NULL;
+}
+
 bool op_listing_parse_line(char *line, struct op_listing_entry *ret)
 {
-	static const char blanks[] = " \t\r";
-	char *rest;
-	char *address = strtok_r(line, blanks, &rest);
-	char *type = address ? strtok_r(NULL, blanks, &rest) : NULL;
-	char *name = type ? strtok_r(NULL, blanks, &rest) : NULL;
-	char *module = name ? strtok_r(NULL, blanks, &rest) : NULL;
+	char *address = next_word(&line);
+	char *type = next_word(&line);
+	char *name = next_word(&line);
+	char *module = next_word(&line);
 
 	if (!name || type[1] || !isgraph((unsigned char)*type) ||
 	    !op_parse_u64(address, 16, &ret->address))

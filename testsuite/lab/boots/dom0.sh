@@ -2,6 +2,7 @@
 # The perf_event source, where only a throwaway machine will do: modules, CPUs that come and go,
 # throttling, and the time that Xen spends for dom0.
 # lab-dom0-vcpus: 2
+# lab-counted: 1
 
 record=/var/lib/oprofile/samples/current/record
 taken() { awk '$2 == "taken" { print $3 }' $record; }
@@ -13,33 +14,32 @@ succeeds "sampling starts with a CPU off line" opcontrol --start --separate=cpu 
 for time in first second; do
 	second_cpu 1
 	opcontrol --reset >/dev/null
-	taskset 2 spin 0 1
+	taskset 2 spin 0 0.2
 	second_cpu 0
 	opcontrol --dump
-	between "a CPU that comes on line is sampled, the $time time" 400 1300 \
+	between "a CPU that comes on line is sampled, the $time time" 170 230 \
 		"$(samples ' hot_' "$(opreport -l cpu:1 2>/dev/null)")"
 done
 second_cpu 1
 
 opcontrol --reset >/dev/null
-dd if=/dev/zero of=/lab/out/scratch bs=1 count=4000 2>/dev/null
-forks 150 0
+dd if=/dev/zero of=/lab/out/scratch bs=1 count=1000 2>/dev/null
+forks 100 0
 opcontrol --shutdown >/dev/null
 report=$(opreport -l --merge=cpu 2>/dev/null)
 matches "a module's functions are named" ' 9pnet +(9pnet +)?p9_' "$report"
 matches "Xen's time for dom0 is not its kernel's" ' domain0-xen ' "$report"
 matches "and goes under the handler's name from --xen" 'domain0-xen +do_(mmu|multicall|update_va)' "$report"
+between "time with interrupts held off goes to whoever held them off" 0 1 "$(share ' xen_hypercall' . "$report")"
 between "next to no address is unknown" 0 1 "$(share 'unknown' . "$report")"
 
 opcontrol --reset >/dev/null
 echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
 opcontrol --start --separate=none --event=TIMER:500000 --callgraph=20 >/dev/null 2>&1
-spin 0 2 &
-spin 0 2
-wait
+spin 0 0.5
 opcontrol --shutdown >/dev/null
 run opreport
 matches "A4: throttling is reported, with its remedy" 'perf_event_max_sample_rate' "$err"
 equal "A4: reported + lost = taken" "$(taken)" "$(($(samples . "$out") + $(lost)))"
-between "A4: with the loss, 4 s of CPU time at 2 kHz are about 8,000 samples" 5000 11000 "$(taken)"
+between "A4: with the loss, half a second of CPU time at 2 kHz is about 1,000 samples" 900 1500 "$(taken)"
 finish
