@@ -1,6 +1,5 @@
 #include "libop/xen/image.h"
 
-#include "libop/limits.h"
 #include "libop/symbol/elf.h"
 #include "libutil/file.h"
 #include "libutil/text.h"
@@ -51,8 +50,8 @@ static struct op_error *read_file(const char *path, struct image *image)
 static char *describe_mismatch(const struct image *image)
 {
 	op_auto(buffer) struct op_buffer bytes = { 0 };
-	op_auto(error) struct op_error *err = op_read_file(
-		AT_FDCWD, "/sys/hypervisor/properties/buildid", OP_MAX_BUILD_ID, &bytes);
+	op_auto(error) struct op_error *err =
+		op_read_file(AT_FDCWD, "/sys/hypervisor/properties/buildid", getpagesize(), &bytes);
 
 	if (err || !bytes.size || op_after(bytes.data, "<denied>"))
 		return NULL;

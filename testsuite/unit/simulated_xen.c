@@ -73,6 +73,7 @@ static bool read_vcpu(struct opd_hypervisor *seam, unsigned id, unsigned vcpu,
 	spend(host, POLL_NS);
 	guest->polls++;
 	ret->activity = phase_now(host, id, vcpu, &ret->cpu_ns)->activity;
+	ret->cpu_ns -= guest->stops[vcpu] * LOOK_NS;
 	ret->cpu = guest->on_samplers_cpu ? SAMPLER_CPU : id << 10 | vcpu;
 	if (guest->on_samplers_cpu && ret->activity == OPD_VCPU_RUNNING)
 		ret->activity = OPD_VCPU_RUNNABLE;
@@ -92,8 +93,13 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 	spend(host, LOOK_NS / 2);
 	look->pc = phase->place;
 	guest->looks++;
-	if (phase->activity != OPD_VCPU_BLOCKED)
-		guest->stopped_ns += LOOK_NS * (stack ? guest->vcpus : 1);
+	for (unsigned vcpu = 0; phase->activity == OPD_VCPU_RUNNING && vcpu < guest->vcpus;
+	     vcpu++) {
+		if (stack || vcpu == look->vcpu) {
+			guest->stops[vcpu]++;
+			guest->stopped_ns += LOOK_NS;
+		}
+	}
 	host->pauses += stack != NULL;
 	return !guest->destroyed;
 }

@@ -9,6 +9,7 @@
 #define LOOK_NS (55 * OP_MICROSECOND)
 #define WAKE_NS (40 * OP_MICROSECOND)
 #define PERIOD_NS OP_MILLISECOND
+#define MAX_VCPUS 100
 #define SAMPLER_CPU 0
 
 enum place { NOWHERE, HOT_A, HOT_B, BLOCKING_CALL, PLACES };
@@ -29,6 +30,7 @@ struct guest {
 	unsigned holds_cpu; /* how many times in 4 the sampler must wait out 1 ms of its burst */
 
 	/* What really happened to it, and what was reported. */
+	uint32_t stops[MAX_VCPUS];
 	uint64_t polls, looks, stopped_ns;
 	uint64_t samples[PLACES], lost, sightings, same_cpu;
 	struct opd_account total;

@@ -72,7 +72,7 @@ TEST(shares_are_true_however_a_guest_sleeps_or_waits)
 	profile(&host, guests, OP_COUNT(guests), 100);
 	for (size_t i = 0; i < OP_COUNT(guests); i++)
 		assert_true_profile(&guests[i], 1.5);
-	assert_float_equal(percent(guests[0].total.cpu_ns, 100 * OP_SECOND), 100, 0.1);
+	assert_float_equal(percent(guests[0].total.cpu_ns, 100 * OP_SECOND), 99.5, 0.5);
 	assert_int_equal(host.pauses, 0);
 }
 
@@ -158,8 +158,8 @@ TEST(a_destroyed_guest_keeps_its_time_and_is_left_alone)
 	guests[0].polls = 0;
 	host_run(&host, 5);
 	host_stop(&host);
-	assert_in_range(placed(&guests[0]), 4990, 5010);
-	assert_in_range(placed(&guests[1]), 9990, 10010);
+	assert_in_range(placed(&guests[0]), 4950, 5000);
+	assert_in_range(placed(&guests[1]), 9900, 10000);
 	assert_int_equal(guests[0].polls, 1);
 }
 
@@ -180,7 +180,7 @@ static void assert_overhead_holds(unsigned count, unsigned vcpus, double overhea
 	for (const struct guest *guest = guests; guest < guests + count; guest++) {
 		most_taken = OP_MAX(most_taken, percent(guest->stopped_ns, guest->total.cpu_ns));
 		assert_float_equal(percent(guest->total.stolen_ns, guest->stopped_ns), 100, 15);
-		assert_float_equal(percent(placed(guest), seconds * 1000 * vcpus), 100, 1);
+		assert_float_equal(percent(placed(guest), seconds * 1000 * vcpus), 100, overhead);
 	}
 	assert_true(most_taken <= overhead);
 	assert_true(dom0 <= 10 * overhead);

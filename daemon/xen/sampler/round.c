@@ -8,6 +8,15 @@
 #define FIRST_LOOK_NS (50.0 * OP_MICROSECOND)
 #define SMOOTHING 8
 
+/*
+ * Dom0's clocks run on while Xen gives its CPU to another.  So a round is taken to cost no more
+ * than these multiples of the fastest poll, for waking up and for each poll, and of the time that
+ * its looks took from guests.
+ */
+#define WAKING_POLLS 40
+#define SLOWEST_POLL 4
+#define SLOWEST_LOOK 3
+
 /* A vCPU that works less than this part of the time is polled less often, in proportion. */
 #define IDLE_DUTY 0.01
 #define DUTY_MEMORY_NS (500.0 * OP_MILLISECOND)
@@ -190,6 +199,8 @@ static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned
 		(vcpu->duty * DUTY_MEMORY_NS + (double)ran) / (DUTY_MEMORY_NS + (double)elapsed);
 	vcpu->off_cpu_ns = elapsed - OP_MIN(ran, elapsed);
 	vcpu->unbroken = vcpu->was_seen && vcpu->off_cpu_ns < elapsed / UNBROKEN_PARTS;
+	survey->polls++;
+	survey->fastest_poll_ns = OP_MIN(survey->fastest_poll_ns, now - survey->began_ns);
 	vcpu->was_seen = false;
 	vcpu->polled_at_ns = now;
 	vcpu->polled_cpu_ns = vcpu->cpu_ns;
@@ -211,10 +222,14 @@ static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned
 		vcpu->account.waiting_ns += elapsed;
 }
 
+/* A look took from the vCPU as much of its own length as the vCPU did not run for. */
 static void charge_look(struct opd_survey *survey, struct domain *domain, struct vcpu *vcpu,
-			uint64_t elapsed_ns)
+			uint64_t began_ns)
 {
-	double cost = (double)elapsed_ns, working = 0;
+	uint64_t now = now_ns(survey), since_poll = now - vcpu->polled_at_ns;
+	uint64_t off_cpu_ns = since_poll - OP_MIN(since_poll, vcpu->cpu_ns - vcpu->polled_cpu_ns);
+	double cost = (double)OP_MAX(OP_MIN(now - began_ns, off_cpu_ns), survey->fastest_poll_ns);
+	double working = 0;
 
 	if (survey->settings.stacks) {
 		/* The pause held up the others too. */
@@ -223,9 +238,10 @@ static void charge_look(struct opd_survey *survey, struct domain *domain, struct
 				working += OP_MIN(domain->vcpus[i].duty, 1.0);
 		cost *= 1 + working;
 	} else {
-		/* A slow call waited for a lock or for the vCPU, which meanwhile ran on. */
+		/* Xen ran something else meanwhile, or the vCPU blocked. */
 		cost = OP_MIN(cost, 2 * domain->look_ns);
 	}
+	survey->looks_ns += (uint64_t)cost;
 	vcpu->account.stolen_ns += (uint64_t)cost;
 	domain->look_ns += (cost - domain->look_ns) / SMOOTHING;
 }
@@ -242,13 +258,14 @@ static void look_at(struct opd_survey *survey, struct domain *domain, unsigned i
 		.same_cpu = vcpu->choice == CHOSEN_DISPLACED,
 	};
 	void *stack = survey->settings.stacks ? survey->stack : NULL;
-	bool seen = survey->xen->look(survey->xen, &sighting.look, stack);
 	struct opd_vcpu_state after;
 
-	charge_look(survey, domain, vcpu, now_ns(survey) - sighting.look.time_ns);
+	if (!survey->xen->look(survey->xen, &sighting.look, stack) ||
+	    !opd_survey_read(survey, domain, index, &after))
+		return;
+	charge_look(survey, domain, vcpu, sighting.look.time_ns);
 	/* It may have blocked between the poll and the look. */
-	if (!seen || !opd_survey_read(survey, domain, index, &after) ||
-	    after.activity < OPD_VCPU_RUNNABLE || is_resting(vcpu, &sighting.look))
+	if (after.activity < OPD_VCPU_RUNNABLE || is_resting(vcpu, &sighting.look))
 		return;
 	vcpu->wants_place |= sighting.same_cpu;
 	vcpu->was_seen = true;
@@ -282,6 +299,17 @@ static void visit(struct opd_survey *survey, struct domain *domain)
 	}
 }
 
+static void charge_round(struct opd_survey *survey)
+{
+	uint64_t own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);
+	uint64_t most_ns = survey->fastest_poll_ns * (WAKING_POLLS + SLOWEST_POLL * survey->polls) +
+			   SLOWEST_LOOK * survey->looks_ns;
+	double cost = (double)OP_MIN(own_cpu_ns - survey->own_cpu_ns, most_ns);
+
+	survey->round_ns += (cost - survey->round_ns) / (double)OP_MIN(survey->round, SMOOTHING);
+	survey->own_cpu_ns = own_cpu_ns;
+}
+
 void opd_survey_round(struct opd_survey *survey)
 {
 	size_t count = survey->domains.count;
@@ -289,17 +317,14 @@ void opd_survey_round(struct opd_survey *survey)
 	size_t first = random_below(survey, count);
 
 	survey->round++;
+	survey->began_ns = now_ns(survey);
+	survey->polls = survey->looks_ns = 0;
 	for (size_t turn = 0; turn < count; turn++) {
 		struct domain *domain = survey->domains.items[(first + turn) % count];
 
 		if (domain->subject.look && !domain->gone)
 			visit(survey, domain);
 	}
-
-	uint64_t own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);
-	double cost = (double)(own_cpu_ns - survey->own_cpu_ns);
-
-	survey->round_ns += (cost - survey->round_ns) / (double)OP_MIN(survey->round, SMOOTHING);
-	survey->own_cpu_ns = own_cpu_ns;
+	charge_round(survey);
 	survey->round_at_ns = 0;
 }

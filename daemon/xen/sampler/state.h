@@ -54,7 +54,8 @@ struct opd_survey {
 	struct op_intmap claims; /* for each physical CPU, the last round that saw who was on it */
 	unsigned own_cpu;
 	uint64_t own_cpu_round; /* in which that was asked */
-	uint64_t own_cpu_ns;
+	uint64_t began_ns, polls, looks_ns; /* of this round */
+	uint64_t own_cpu_ns, fastest_poll_ns;
 	double round_ns; /* what a round has lately cost dom0 */
 
 	uint8_t stack[OPD_LOOK_STACK_BYTES];

@@ -1,4 +1,5 @@
 #include "daemon/xen/sampler/state.h"
+#include "libutil/clock.h"
 
 struct opd_survey *opd_survey_create(struct opd_hypervisor *xen, struct opd_survey_sink *sink,
 				     uint64_t seed)
@@ -7,6 +8,7 @@ struct opd_survey *opd_survey_create(struct opd_hypervisor *xen, struct opd_surv
 
 	survey->xen = xen;
 	survey->sink = sink;
+	survey->fastest_poll_ns = OP_MILLISECOND;
 	seed *= UINT64_C(0x9e3779b97f4a7c15); /* or near seeds would start alike */
 	for (size_t i = 0; i < OP_COUNT(survey->random); i++)
 		survey->random[i] = (unsigned short)(seed >> (16 + 16 * i));
