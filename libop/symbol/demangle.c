@@ -60,11 +60,19 @@ static char *demangle_java(const char *name)
 	return op_format("%s %s)%s", op_buffer_text(&result), method.data, name);
 }
 
+/* Trying Rust first is slow, and its names can be told by their prefix or their hash. */
+static char *demangle_native(const char *name)
+{
+	bool may_be_rust = name[1] == 'R' || strstr(name, "17h");
+
+	return cplus_demangle(name,
+			      DMGL_PARAMS | DMGL_ANSI | (may_be_rust ? DMGL_AUTO : DMGL_GNU_V3));
+}
+
 char *op_demangle(const char *name, bool smart)
 {
 	const char *bare = name + (*name == '.');
-	op_auto(free) char *plain = *bare == '_' ? cplus_demangle(bare, DMGL_PARAMS | DMGL_ANSI) :
-						   NULL;
+	op_auto(free) char *plain = *bare == '_' ? demangle_native(bare) : NULL;
 
 	if (plain)
 		return smart ? op_simplify_cxx(plain) : op_take(plain);

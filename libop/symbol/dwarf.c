@@ -111,8 +111,9 @@ uint64_t op_dwarf_word(struct op_dwarf_unit *unit, size_t size)
 
 static const char *string_at(struct op_cursor strings, uint64_t offset)
 {
-	op_cursor_seek(&strings, OP_MIN(offset, SIZE_MAX));
-	return op_cursor_string(&strings);
+	bool inside = offset < strings.size && !strings.start[strings.size - 1];
+
+	return inside ? (const char *)strings.start + offset : "";
 }
 
 static struct op_cursor strings_of(struct op_dwarf *dwarf)

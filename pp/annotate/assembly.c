@@ -105,7 +105,7 @@ static void drop_strays(struct pp_rows *rows, const struct pp_image *image)
 	size_t kept = 0;
 
 	op_vector_each(row, rows) {
-		if ((*row)->symbol->number != PP_NO_SYMBOL || !image->table.functions.count)
+		if ((*row)->symbol->number != PP_NO_SYMBOL || !image->table.extents.count)
 			rows->items[kept++] = *row;
 		else
 			op_warn("%" PRIu64

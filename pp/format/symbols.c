@@ -327,9 +327,11 @@ void pp_print_symbols(struct pp_output *out, const struct pp_profile *profile,
 	}
 	if (style->call_graph)
 		print_rule(&table);
-	op_vector_each(row, &profile->rows)
+	op_vector_each(row, &profile->rows) {
+		pp_rows_prefetch(&profile->rows, row);
 		print_row(&table, *row, (struct basis){ profile->totals, sums },
 			  sums + table.columns);
+	}
 	op_intmap_deinit(&table.image_cells);
 	pp_arena_deinit(&table.arena);
 }

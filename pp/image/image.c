@@ -227,7 +227,9 @@ void pp_image_open(struct pp_image *image, struct pp_finder *finder)
 void pp_image_deinit(struct pp_image *image)
 {
 	op_lines_deinit(&image->lines);
-	op_functions_deinit(&image->table.functions);
+	op_extents_deinit(&image->table.extents);
+	op_vector_deinit(&image->table.kept_names);
+	op_symtab_deinit(&image->table.live);
 	op_symtab_deinit(&image->table.plt);
 	op_vector_deinit(&image->table.made);
 	free(image->table.index);

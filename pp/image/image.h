@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "libop/session/images.h"
-#include "libop/symbol/functions.h"
+#include "libop/symbol/extents.h"
 #include "libop/symbol/lines.h"
 #include "pp/base/arena.h"
 #include "pp/image/finder.h"
@@ -19,10 +19,12 @@ struct pp_object {
 
 /* What maps offsets to symbols.  See symbols.h. */
 struct pp_symbol_table {
-	struct op_functions functions;
+	struct op_extents extents;
+	OP_VECTOR(const char *) kept_names; /* by a foreign origin */
+	struct op_symtab live; /* the running kernel's */
 	bool in_file; /* the object file has symbols */
 	bool complete; /* every function is there, so a gap holds none */
-	/* For each run of 1 << `shift` offsets from `base`, the last function at or before it. */
+	/* For each run of 1 << `shift` offsets from `base`, the last extent at or before it. */
 	uint32_t *index;
 	uint64_t base, runs;
 	unsigned shift;

@@ -33,8 +33,27 @@ void pp_image_load(struct pp_image *image, struct pp_finder *finder);
  */
 uint64_t pp_image_bias(const struct pp_image *image, bool is_kernel, uint64_t anon_start);
 
+uint32_t pp_image_find_in_plt(struct pp_image *image, uint64_t offset);
+
 /* The number of the symbol at an offset.  Several threads may call this at once. */
-uint32_t pp_image_find(struct pp_image *image, uint64_t offset);
+static inline uint32_t pp_image_find(struct pp_image *image, uint64_t offset)
+{
+	const struct pp_symbol_table *table = &image->table;
+	const struct op_extent *extents = table->extents.items;
+
+	if (table->runs && offset >= table->base) {
+		uint64_t run = OP_MIN((offset - table->base) >> table->shift, table->runs - 1);
+		uint32_t at = table->index[run], span = table->index[run + 1] - at;
+
+		for (; span > 1; span /= 2)
+			at += extents[at + (span + 1) / 2].offset <= offset ? (span + 1) / 2 : 0;
+		at += extents[at + span].offset <= offset ? span : 0;
+		if (offset - extents[at].offset < extents[at].size)
+			return 1 + at;
+	}
+	return image->file.elf ? pp_image_find_in_plt(image, offset) : PP_NO_SYMBOL;
+}
+
 /* The same object each time.  For one thread at a time in each image. */
 struct pp_symbol *pp_image_symbol(struct pp_image *image, uint32_t number);
 
@@ -44,7 +63,7 @@ uint64_t pp_image_address(const struct pp_image *image, uint64_t offset);
 /* The address to show for an offset in a symbol.  An image without symbols shows offsets. */
 static inline uint64_t pp_symbol_address_of(const struct pp_symbol *symbol, uint64_t offset)
 {
-	if (symbol->number == PP_NO_SYMBOL && symbol->image->table.functions.count)
+	if (symbol->number == PP_NO_SYMBOL && symbol->image->table.extents.count)
 		return pp_image_address(symbol->image, offset);
 	return symbol->address + (offset - symbol->offset);
 }

@@ -64,8 +64,10 @@ static void describe_image(void *context, size_t index)
 	const struct describing *describing = context;
 	const struct pp_rows *rows = &describing->images.items[index];
 
-	op_vector_each(row, rows)
+	op_vector_each(row, rows) {
+		pp_rows_prefetch(rows, row);
 		pp_symbol_demangle((*row)->symbol, describing->style);
+	}
 	if (describing->what != PP_DESCRIBE_NAMES)
 		locate(rows, describing->what == PP_DESCRIBE_DETAILS);
 }

@@ -82,6 +82,20 @@ void pp_profile_apply_threshold(struct pp_profile *profile);
 /* Whether --include-symbols and --exclude-symbols let a symbol's samples count. */
 bool pp_profile_admits(const struct pp_profile *profile, struct pp_symbol *symbol);
 
+/*
+ * For a loop over sorted rows, which lie all over memory: starts to fetch what the next turns
+ * will need.  A row leads to its symbol, and that to its name.
+ */
+static inline void pp_rows_prefetch(const struct pp_rows *rows, struct pp_row *const *at)
+{
+	if (at + 12 >= rows->items + rows->count)
+		return;
+	__builtin_prefetch(at[12]);
+	__builtin_prefetch(at[8]->symbol);
+	__builtin_prefetch(at[8]->counts.items);
+	__builtin_prefetch(at[4]->symbol->shown ?: at[4]->symbol->name);
+}
+
 static inline uint64_t pp_count(struct pp_counts counts, size_t column)
 {
 	op_vector_each(cell, &counts) {

@@ -300,7 +300,7 @@ void pp_images_load(struct pp_selection *selection)
 		op_warn_error(op_take(image->problem));
 		if (selection->options->verbose && image->file.elf)
 			op_warn("%s: %zu symbols from %s%s%s", image->name,
-				image->table.functions.count, image->file.path,
+				image->table.extents.count, image->file.path,
 				image->debug.elf ? " and " : "", image->debug.path ?: "");
 	}
 	op_vector_deinit(&loading.images);

@@ -38,6 +38,7 @@ static void write_symbol_table(struct pp_xml *xml, struct symbols *written)
 {
 	pp_puts(xml->out, "<symboltable>\n");
 	op_vector_each(row, &xml->profile->rows) {
+		pp_rows_prefetch(&xml->profile->rows, row);
 		write_symbol(xml, (*row)->symbol, written);
 		if (xml->style->call_graph) {
 			write_arc_ends(xml, pp_graph_shown_callers(xml->profile, *row), written);

@@ -1,0 +1,176 @@
+/* Builds and searches an image's table of symbols. */
+#include "libop/symbol/listing.h"
+#include "libop/symbol/plt.h"
+#include "libop/symbol/sort.h"
+#include "libutil/file.h"
+#include "libutil/text.h"
+#include "pp/image/symbols.h"
+
+#define KALLSYMS "/proc/kallsyms"
+#define MAX_KALLSYMS_BYTES (256 << 20)
+
+/* Stably.  Of extents that start together the first stays, and each ends where the next starts. */
+static void put_in_order(struct op_extents *extents)
+{
+	op_auto(free) struct op_count *order = op_realloc(NULL, extents->count, sizeof(*order));
+	struct op_extent *items = extents->items;
+	size_t count = extents->count, kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct op_count){ items[i].offset,
+					      (uint64_t)items[i].size << 32 | items[i].origin };
+	op_sort_counts(order, count);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t room = kept ? order[i].key - items[kept - 1].offset : 1;
+
+		if (!room)
+			continue;
+		if (kept)
+			items[kept - 1].size = OP_MIN(items[kept - 1].size, room);
+		items[kept++] = (struct op_extent){ order[i].key, order[i].count >> 32,
+						    (uint32_t)order[i].count };
+	}
+	extents->count = kept;
+}
+
+static void read_file_symbols(struct pp_image *image)
+{
+	struct op_extents *extents = &image->table.extents;
+
+	op_extents_read(image->file.elf, image->debug.elf, extents);
+	if (!extents->count)
+		return;
+
+	struct op_extent *last = &extents->items[extents->count - 1];
+
+	image->table.in_file = true;
+	image->table.complete = last->size == OP_ENDLESS;
+	/* The last symbol of a whole table must not swallow wild offsets, or a PLT after it. */
+	last->size = OP_MIN(last->size, OP_MAX(image->file.size, image->file.elf->text_size));
+	op_vector_each(section, &image->file.elf->sections) {
+		if (op_plt_section(section) && section->header.sh_offset > last->offset)
+			last->size = OP_MIN(last->size, section->header.sh_offset - last->offset);
+	}
+	if (image->jit) {
+		op_vector_each(extent, extents)
+			extent->offset = op_extent_describe(extents, extent).address;
+		put_in_order(extents);
+	}
+}
+
+/* The session's symbols replace those of the file that start where they do. */
+static void add_kept_symbols(struct pp_image *image)
+{
+	struct pp_symbol_table *table = &image->table;
+	op_auto(vector) struct op_extents from_file = table->extents;
+	uint64_t bias = pp_image_bias(image, false, 0);
+
+	table->extents = (struct op_extents){ .sources = from_file.sources };
+	op_vector_each(boot, &image->kept) {
+		op_vector_each(symbol, *boot) {
+			op_vector_push(
+				&table->extents,
+				(struct op_extent){ symbol->offset + bias,
+						    OP_MIN(symbol->size, OP_ENDLESS),
+						    OP_FOREIGN_ORIGIN | table->kept_names.count });
+			op_vector_push(&table->kept_names, symbol->name);
+		}
+	}
+	op_vector_each(extent, &from_file)
+		op_vector_push(&table->extents, *extent);
+	put_in_order(&table->extents);
+}
+
+/* operf names the running kernel so when it has no vmlinux, and keeps no symbols. */
+static struct op_error *read_live_kallsyms(struct pp_image *image)
+{
+	op_auto(buffer) struct op_buffer text = { 0 };
+	struct op_symtab *live = &image->table.live;
+	struct op_listing_entry entry;
+	uint64_t start = 0, end = 0;
+
+	op_try(op_read_file(AT_FDCWD, KALLSYMS, MAX_KALLSYMS_BYTES, &text));
+	for (char *rest = text.data, *line; !end && (line = op_next_line(&rest));) {
+		if (!op_listing_parse_line(line, &entry))
+			continue;
+		if (!start && (!strcmp(entry.name, "_text") || !strcmp(entry.name, "_stext")))
+			start = entry.address;
+		if (start && !strcmp(entry.name, "_etext"))
+			end = entry.address;
+		else if (start)
+			op_listing_add(live, entry.address - start, entry.name);
+	}
+	if (!start)
+		return op_error_remedy(op_error_new(KALLSYMS " hides the kernel's addresses"),
+				       "run as root, or lower kernel.kptr_restrict");
+	op_symtab_sort(live, end - start);
+	op_vector_push(&image->kept, live);
+	return NULL;
+}
+
+/* One or two runs for each extent, so that a search is mostly a step or none. */
+static void build_index(struct pp_symbol_table *table)
+{
+	const struct op_extent *extents = table->extents.items;
+	size_t count = table->extents.count;
+	uint64_t span = extents[count - 1].offset - extents[0].offset;
+	uint32_t last = 0;
+
+	table->base = extents[0].offset;
+	while (span >> table->shift >= 2 * count)
+		table->shift++;
+	table->runs = (span >> table->shift) + 1;
+	table->index = op_calloc(table->runs + 1, sizeof(*table->index));
+	/* Each extent marks the first run that starts at or after it; the marks then spread. */
+	for (size_t i = 1; i < count; i++)
+		table->index[((extents[i].offset - table->base - 1) >> table->shift) + 1] = i;
+	for (uint64_t run = 0; run <= table->runs; run++)
+		last = table->index[run] = OP_MAX(last, table->index[run]);
+}
+
+void pp_image_load(struct pp_image *image, struct pp_finder *finder)
+{
+	bool keeps_symbols = false;
+
+	if (image->loaded)
+		return;
+	image->loaded = true;
+	pthread_mutex_init(&image->table.plt_lock, NULL);
+	if (!image->info && !image->fileless && !strcmp(image->name, KALLSYMS))
+		image->problem = read_live_kallsyms(image);
+	else
+		pp_image_open(image, finder);
+	if (image->file.elf)
+		read_file_symbols(image);
+	op_vector_each(boot, &image->kept)
+		keeps_symbols |= (*boot)->count > 0;
+	if (keeps_symbols) {
+		add_kept_symbols(image);
+		op_error_free(op_take(image->problem));
+	}
+	if (image->table.extents.count)
+		build_index(&image->table);
+}
+
+uint32_t pp_image_find_in_plt(struct pp_image *image, uint64_t offset)
+{
+	struct pp_symbol_table *table = &image->table;
+
+	if (!table->plt_read) {
+		const struct op_elf_section *section = op_elf_code_at(image->file.elf, offset);
+
+		if (!section || !op_plt_section(section))
+			return PP_NO_SYMBOL;
+		pthread_mutex_lock(&table->plt_lock);
+		if (!table->plt_read) {
+			op_plt_add(image->file.elf, &table->plt);
+			op_symtab_sort(&table->plt, 0);
+			table->plt_read = true;
+		}
+		pthread_mutex_unlock(&table->plt_lock);
+	}
+
+	const struct op_symbol *entry = op_symtab_find(&table->plt, offset);
+
+	return entry ? 1 + table->extents.count + (entry - table->plt.items) : PP_NO_SYMBOL;
+}
