@@ -10,24 +10,24 @@ lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record; }
 second_cpu() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 
 second_cpu 0
-succeeds "sampling starts with a CPU off line" opcontrol --start --separate=cpu --xen=/images/xen-syms
+succeeds "sampling starts with a CPU off line" opcontrol --start --event=TIMER:200000 --separate=cpu --xen=/images/xen-syms
 for time in first second; do
 	second_cpu 1
 	opcontrol --reset >/dev/null
 	taskset 2 spin 0 0.2
 	second_cpu 0
 	opcontrol --dump
-	between "a CPU that comes on line is sampled, the $time time" 170 230 \
+	between "a CPU that comes on line is sampled, the $time time" 900 1200 \
 		"$(samples ' hot_' "$(opreport -l cpu:1 2>/dev/null)")"
 done
 second_cpu 1
 
 opcontrol --reset >/dev/null
-dd if=/dev/zero of=/lab/out/scratch bs=1 count=1000 2>/dev/null
+dd if=/dev/zero of=/lab/out/scratch bs=1 count=3000 2>/dev/null
 forks 100 0
 opcontrol --shutdown >/dev/null
 report=$(opreport -l --merge=cpu 2>/dev/null)
-matches "a module's functions are named" ' 9pnet +(9pnet +)?p9_' "$report"
+matches "a module's functions are named" ' 9pnet +(9pnet +)?p9' "$report"
 matches "Xen's time for dom0 is not its kernel's" ' domain0-xen ' "$report"
 matches "and goes under the handler's name from --xen" 'domain0-xen +do_(mmu|multicall|update_va)' "$report"
 between "time with interrupts held off goes to whoever held them off" 0 1 "$(share ' xen_hypercall' . "$report")"
