@@ -123,11 +123,15 @@ void opd_unwind_chain(struct opd_processes *all, struct opd_process *process,
 		if (!mapping)
 			return;
 
+		bool last = i + 1 == count || !opd_process_mapping(process, addresses[i + 1] - 1);
+		/* Sampled addresses are many, so their rules are read only when they matter. */
 		const struct opd_cfi_rule *rule =
-			opd_mapping_rule(all, mapping, addresses[i] - (i ? 1 : 0));
+			i || !last ? opd_mapping_rule(all, mapping, addresses[i] - (i ? 1 : 0)) :
+				     NULL;
 
 		if (rule && rule->outermost)
 			return;
+
 		/*
 		 * If a function has no frame of its own, the kernel's next address skips its
 		 * caller; and if it uses the frame pointer for something else, that address means
@@ -135,9 +139,9 @@ void opd_unwind_chain(struct opd_processes *all, struct opd_process *process,
 		 */
 		bool frameless = rule && rule->cfa.base != OPD_REG_BP;
 
-		if (frameless || i + 1 == count)
+		if (frameless || last)
 			opd_stack_cut(stack);
-		if (frameless && rule->bp.base != OPD_REG_BP)
+		if (last || (frameless && rule->bp.base != OPD_REG_BP))
 			return;
 	}
 }

@@ -2,12 +2,23 @@
 
 #define IDENTITY_BYTES offsetof(struct op_stack_node, count)
 
-static uint32_t *probe(const struct opd_tree *tree, const struct op_stack_node *node)
+/* A slot is a node's number and, above it, enough of its hash to spare most looks at other nodes.
+ */
+#define NUMBER_BITS 23
+#define NUMBER_MASK ((UINT32_C(1) << NUMBER_BITS) - 1)
+
+/* The node's slot, or an empty one.  *tag gets its share of the hash. */
+static uint32_t *probe(const struct opd_tree *tree, const struct op_stack_node *node, uint32_t *tag)
 {
-	for (size_t i = op_hash(node, IDENTITY_BYTES);; i++) {
+	uint64_t hash = op_hash(node, IDENTITY_BYTES);
+
+	*tag = (hash >> 32) & ~NUMBER_MASK;
+	for (size_t i = hash;; i++) {
 		uint32_t *slot = &tree->slots[i & (tree->slot_count - 1)];
 
-		if (!*slot || !memcmp(&tree->nodes.items[*slot], node, IDENTITY_BYTES))
+		if (!*slot ||
+		    ((*slot & ~NUMBER_MASK) == *tag &&
+		     !memcmp(&tree->nodes.items[*slot & NUMBER_MASK], node, IDENTITY_BYTES)))
 			return slot;
 	}
 }
@@ -19,11 +30,14 @@ static void make_room(struct opd_tree *tree)
 	if (tree->nodes.count * 2 < tree->slot_count)
 		return;
 	while (tree->nodes.count * 2 >= tree->slot_count)
-		tree->slot_count = tree->slot_count * 2 ?: 256;
+		tree->slot_count = tree->slot_count * (tree->slot_count < (1 << 20) ? 4 : 2) ?: 256;
 	free(tree->slots);
 	tree->slots = op_calloc(tree->slot_count, sizeof(*tree->slots));
-	for (size_t i = 1; i < tree->nodes.count; i++)
-		*probe(tree, &tree->nodes.items[i]) = i;
+	for (uint32_t i = 1, tag; i < tree->nodes.count; i++) {
+		uint32_t *slot = probe(tree, &tree->nodes.items[i], &tag);
+
+		*slot = tag | i;
+	}
 	while (tree->changed.count <= tree->slot_count / OP_STACK_BLOCK)
 		op_vector_push(&tree->changed, false);
 }
@@ -31,6 +45,8 @@ static void make_room(struct opd_tree *tree)
 struct op_error *opd_tree_load(struct opd_tree *tree, int dir)
 {
 	op_try(op_stacks_read(dir, &tree->nodes));
+	if (tree->nodes.count > NUMBER_MASK - OP_STACK_BLOCK)
+		return op_error_new("the file " OP_STACKS_FILE " has more nodes than the limit");
 	tree->written = tree->nodes.count;
 	return NULL;
 }
@@ -52,13 +68,13 @@ uint32_t opd_tree_child(struct opd_tree *tree, uint32_t parent, enum op_stack_ki
 
 	make_room(tree);
 
-	uint32_t *slot = probe(tree, &node);
+	uint32_t tag, *slot = probe(tree, &node, &tag);
 
 	if (!*slot && tree->nodes.count < limit) {
-		*slot = tree->nodes.count;
+		*slot = tag | tree->nodes.count;
 		op_vector_push(&tree->nodes, node);
 	}
-	return *slot;
+	return *slot & NUMBER_MASK;
 }
 
 void opd_tree_count(struct opd_tree *tree, uint32_t node, uint64_t weight)
