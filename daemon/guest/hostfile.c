@@ -36,16 +36,12 @@ static int open_build(const char *path, const char *build_id, struct stat *st)
 	return op_take_fd(&fd);
 }
 
-static char *debug_path(const char *build_id)
-{
-	return op_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-}
-
 struct opd_image *opd_host_image(struct opd_domain *domain, const struct op_image_info *info,
 				 const char *given)
 {
 	struct op_image_info found = *info;
-	op_auto(free) char *debug = info->build_id ? debug_path(info->build_id) : NULL;
+	op_auto(free) char *debug = info->build_id ? op_build_id_path(info->build_id, ".debug") :
+						     NULL;
 	op_auto(fd) int image = -1;
 	struct stat st = { 0 };
 
@@ -67,7 +63,8 @@ struct opd_image *opd_host_image(struct opd_domain *domain, const struct op_imag
 
 struct opd_host_files opd_host_files_open(const struct op_image_info *info)
 {
-	op_auto(free) char *debug = info->build_id ? debug_path(info->build_id) : NULL;
+	op_auto(free) char *debug = info->build_id ? op_build_id_path(info->build_id, ".debug") :
+						     NULL;
 
 	return (struct opd_host_files){
 		.image = info->file ? open_build(info->file, info->build_id, NULL) : -1,

@@ -1,18 +1,23 @@
 #include "daemon/guest/inspector/code.h"
 
 #include "libop/xen/x86.h"
+#include "libutil/text.h"
 
 #define PUSH 0x50 /* plus a register's number */
 #define PUSH_FP 0x55
-#define RETURN 0xc3
 #define CALL 0xe8
 #define CALL_BYTES 5
 #define GROUP_5 0xff /* its third member is the indirect call */
 #define LONGEST_CALL 7
 #define REX_B 1
 
-/* What follows `syscall` in a PV kernel's hypercall stub: pop %r11; pop %rcx. */
-#define STUB_TAIL "\x41\x5b\x59"
+#define RETURN "\xc3"
+#define SYSCALL "\x0f\x05"
+#define VMCALL "\x0f\x01\xc1"
+#define VMMCALL "\x0f\x01\xd9"
+
+/* The end of a PV kernel's hypercall stub, which pops %r11 and %rcx. */
+#define STUB_END SYSCALL "\x41\x5b\x59"
 #define STUB_DEPTH 16
 
 #define PROLOGUE_BYTES 64
@@ -41,6 +46,26 @@ bool opd_code_follows_call(const struct opd_code *code, uint64_t address, uint64
 			return true;
 	}
 	return false;
+}
+
+/* `bytes` holds no zero. */
+static bool has_at(const struct opd_code *code, uint64_t address, const char *bytes)
+{
+	char own[sizeof(STUB_END)];
+
+	opd_paging_string(code->paging, address, own, sizeof(own));
+	return op_after(own, bytes);
+}
+
+unsigned opd_code_hypercall_length(const struct opd_code *code, uint64_t address)
+{
+	static const char *const instructions[] = { SYSCALL, VMCALL, VMMCALL };
+
+	for (size_t i = 0; i < OP_COUNT(instructions); i++) {
+		if (has_at(code, address, instructions[i]))
+			return strlen(instructions[i]);
+	}
+	return 0;
 }
 
 static bool sets_frame_pointer(const struct op_x86_instruction *instruction)
@@ -83,13 +108,10 @@ static struct opd_stance read_prologue(const struct opd_code *code, uint64_t fun
 
 struct opd_stance opd_code_stance(const struct opd_code *code, uint64_t function, uint64_t address)
 {
-	uint8_t next[sizeof(STUB_TAIL) - 1] = { 0 };
-
-	opd_paging_copy(code->paging, address, next, sizeof(next));
-	if (next[0] == RETURN)
+	if (has_at(code, address, RETURN))
 		return (struct opd_stance){ .bare = true };
-	if (code->is_64bit && !memcmp(next, STUB_TAIL, sizeof(next)) &&
-	    opd_paging_number(code->paging, address - 2, 2) == 0x050f)
+	if (code->is_64bit &&
+	    (has_at(code, address, STUB_END) || has_at(code, address - strlen(SYSCALL), STUB_END)))
 		return (struct opd_stance){ .bare = true, .depth = STUB_DEPTH };
 	return function ? read_prologue(code, function, address) : (struct opd_stance){ 0 };
 }

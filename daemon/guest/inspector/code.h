@@ -16,6 +16,9 @@ static inline unsigned opd_code_word(const struct opd_code *code)
 /* Whether a call ends just before `address`.  Gives its target, or 0 if it is indirect. */
 bool opd_code_follows_call(const struct opd_code *code, uint64_t address, uint64_t *ret);
 
+/* The length of the instruction at `address` if a kernel makes hypercalls with it, or else 0. */
+unsigned opd_code_hypercall_length(const struct opd_code *code, uint64_t address);
+
 /* How a function stands at one of its instructions. */
 struct opd_stance {
 	bool framed; /* the frame pointer is its own */

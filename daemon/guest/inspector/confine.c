@@ -82,15 +82,15 @@ static int allow_plain_calls(scmp_filter_ctx filter)
 
 static int allow_mapping(scmp_filter_ctx filter, int call)
 {
-	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A2(SCMP_CMP_EQ, PROT_READ)) ?:
+	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A2(SCMP_CMP_EQ, PROT_READ, 0)) ?:
 		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 2,
-					SCMP_A2(SCMP_CMP_EQ, PROT_READ | PROT_WRITE),
+					SCMP_A2(SCMP_CMP_EQ, PROT_READ | PROT_WRITE, 0),
 					SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS, MAP_ANONYMOUS));
 }
 
 static int allow_request(scmp_filter_ctx filter, int call, unsigned long request)
 {
-	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A1(SCMP_CMP_EQ, request));
+	return seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A1(SCMP_CMP_EQ, request, 0));
 }
 
 /* Other calls fail rather than kill: libraries make some whose answer they can do without. */

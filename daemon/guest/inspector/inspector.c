@@ -93,10 +93,21 @@ static enum op_xen_entry read_entry(const struct inquiry *inquiry, uint64_t addr
 	return OP_XEN_NO_ENTRY;
 }
 
+/* Xen breaks a long hypercall off by moving the guest back onto it.  Gives its length, or 0. */
+static unsigned unfinished_hypercall(const struct inquiry *inquiry)
+{
+	const struct opd_look *look = inquiry->trace.look;
+
+	if (!(look->flags & OPD_LOOK_KERNEL))
+		return 0;
+	return opd_code_hypercall_length(&inquiry->trace.code, look->pc);
+}
+
 static enum op_xen_entry find_entry(const struct inquiry *inquiry)
 {
 	const struct opd_trace *trace = &inquiry->trace;
-	enum op_xen_entry entry = read_entry(inquiry, trace->look->pc, op_xen_entry_at);
+	uint64_t after = trace->look->pc + unfinished_hypercall(inquiry);
+	enum op_xen_entry entry = read_entry(inquiry, after, op_xen_entry_at);
 
 	if (entry == OP_XEN_SOME_HYPERCALL && trace->caller)
 		return read_entry(inquiry, trace->caller, op_xen_entry_from_caller) ?: entry;

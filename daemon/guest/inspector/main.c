@@ -13,6 +13,10 @@
 /* Mappings are dropped when looks stop for this long, and in any case once they are this old. */
 #define IDLE_MS 1000
 #define MAPPING_LIFE_NS (5 * OP_SECOND)
+/* A guest can make its symbols dear to read.  Past a first allowance it gets this share of a CPU.
+ */
+#define ALLOWANCE_NS (20 * OP_SECOND)
+#define CPU_SHARE 4 /* one part in */
 
 struct arguments {
 	uint64_t domain_id, callers;
@@ -53,18 +57,39 @@ static struct op_error *answer(void *inspector, unsigned type, struct op_cursor 
 	return NULL;
 }
 
+/* The CPU time that has been used, and the moment by which the share will have paid for it. */
+struct budget {
+	uint64_t used_ns, paid_ns;
+};
+
+static void keep_to(struct budget *budget)
+{
+	uint64_t now = op_now_ns(), used = op_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	budget->paid_ns = OP_MAX(budget->paid_ns, now) + (used - budget->used_ns) * CPU_SHARE;
+	budget->used_ns = used;
+	if (budget->paid_ns - now <= ALLOWANCE_NS * CPU_SHARE)
+		return;
+
+	struct timespec rest = op_timespec(budget->paid_ns - now - ALLOWANCE_NS * CPU_SHARE);
+
+	ppoll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLRDHUP }, 1, &rest, NULL);
+}
+
 /* Returns when the daemon has gone. */
 static struct op_error *serve(struct opd_inspector *inspector, struct opd_foreign *foreign)
 {
 	op_auto(buffer) struct op_buffer input = { 0 };
 	struct pollfd daemon = { .fd = STDIN_FILENO, .events = POLLIN };
 	uint64_t released_ns = op_now_ns();
+	struct budget budget = { 0 };
 
 	while (send_answers(&inspector->answers.out)) {
 		int ready = poll(&daemon, 1, foreign->pages ? IDLE_MS : -1);
 
 		if (!ready || op_now_ns() - released_ns > MAPPING_LIFE_NS) {
 			opd_foreign_release(foreign);
+			keep_to(&budget);
 			released_ns = op_now_ns();
 		}
 		if (ready <= 0)

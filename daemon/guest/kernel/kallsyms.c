@@ -19,6 +19,7 @@
 #define TOKENS 256
 #define NAMES_PER_MARKER 256
 #define MAX_NAME 512
+#define MAX_TOKEN 64
 #define MAX_NAME_BYTES (64 << 20) /* of all functions */
 #define MAX_FALSE_LEADS 256
 
@@ -29,6 +30,11 @@ struct tables {
 	size_t symbols;
 	uint64_t base;
 	bool has_absolute; /* offsets that are not negative are per-CPU addresses */
+};
+
+struct spelling {
+	char text[MAX_TOKEN];
+	size_t length;
 };
 
 static size_t aligned(size_t size)
@@ -44,7 +50,7 @@ static struct op_cursor cursor_at(const struct tables *tables, size_t position)
 	return cursor;
 }
 
-static uint64_t number_at(const struct tables *tables, size_t position, size_t size)
+static inline uint64_t number_at(const struct tables *tables, size_t position, size_t size)
 {
 	struct op_cursor cursor = cursor_at(tables, position);
 
@@ -182,17 +188,29 @@ static bool find_offsets(struct tables *tables)
 	       try_offsets(tables, tables->index + 2 * TOKENS);
 }
 
-static void spell(const struct tables *tables, struct op_cursor tokens, char name[MAX_NAME])
+static void read_spellings(const struct tables *tables, struct spelling spellings[TOKENS])
+{
+	struct op_cursor tokens = cursor_at(tables, tables->tokens);
+
+	for (struct spelling *spelling = spellings; spelling < spellings + TOKENS; spelling++) {
+		const char *text = op_cursor_string(&tokens);
+
+		spelling->length = strnlen(text, MAX_TOKEN);
+		memcpy(spelling->text, text, spelling->length);
+	}
+}
+
+/* Copies of one size are the fastest, so `name` has room for a token past its limit. */
+static void spell(const struct spelling spellings[TOKENS], struct op_cursor tokens,
+		  char name[MAX_NAME + MAX_TOKEN])
 {
 	size_t length = 0;
 
-	while (op_cursor_left(&tokens) && length < MAX_NAME - 1) {
-		size_t start =
-			number_at(tables, tables->index + 2 * (size_t)op_cursor_u8(&tokens), 2);
-		const uint8_t *token = tables->bytes + tables->tokens + start;
+	for (size_t i = 0; i < tokens.size && length < MAX_NAME; i++) {
+		const struct spelling *spelling = &spellings[tokens.start[i]];
 
-		while (*token && length < MAX_NAME - 1)
-			name[length++] = (char)*token++;
+		memcpy(name + length, spelling->text, MAX_TOKEN);
+		length += spelling->length;
 	}
 	name[length] = '\0';
 }
@@ -212,11 +230,13 @@ struct op_error *opd_kallsyms_decode(const void *bytes, size_t size, struct opd_
 		return op_error_new("its kallsyms tables are damaged, or of an unknown layout");
 
 	struct op_cursor names = cursor_at(&tables, tables.names);
+	struct spelling spellings[TOKENS] = { 0 };
 
+	read_spellings(&tables, spellings);
 	for (size_t i = 0; i < tables.symbols; i++) {
-		char name[MAX_NAME];
+		char name[MAX_NAME + MAX_TOKEN];
 
-		spell(&tables, next_name(&names), name);
+		spell(spellings, next_name(&names), name);
 		if (name[0] && name[1])
 			opd_kernel_map_add(map, address_of(&tables, i), name[0], name + 1);
 		if (map->functions.names.bytes > MAX_NAME_BYTES)

@@ -1,0 +1,12 @@
+# shellcheck shell=sh
+# For the boots that look inside guests.
+
+report() { opreport --merge=tgid,tid "$@" 2>/dev/null; }
+warnings() { { opreport "$@" >/dev/null; } 2>&1; }
+control() { opcontrol "$@" >/dev/null 2>&1; }
+
+# stack_share PART WHOLE FOLDED: as share(), for folded stacks.
+stack_share() { share "$1" "$2" "$(echo "$3" | awk '{ print $NF, $0 }')"; }
+
+# Many looks in a short time, and little work for dom0 on its own account.
+control --passive-domains=all --passive-overhead=20 --no-vmlinux --unwind=fp
