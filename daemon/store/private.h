@@ -52,7 +52,7 @@ struct opd_domain {
 	enum op_domain_mode next_mode; /* for the next session */
 	/* The record is written at the next flush, or else, for mere figures, now and then. */
 	bool record_due, figures_changed;
-	bool record_written;
+	bool record_written, record_unsynced;
 	OP_VECTOR(struct opd_event *) events; /* those that sources have named */
 	struct op_strings notes; /* those that still hold */
 

@@ -252,7 +252,7 @@ static struct op_error *write_record(struct opd_domain *domain)
 	op_try(op_replace_file(folder.fd, OP_RECORD_FILE, text.data, text.size,
 			       OP_SESSION_FILE_MODE, false));
 	opd_folder_changed(&folder, OP_RECORD_FILE, 0);
-	domain->record_written = true;
+	domain->record_written = domain->record_unsynced = true;
 	return NULL;
 }
 
@@ -355,10 +355,26 @@ struct op_error *opd_store_flush(struct opd_store *store)
 				    op_now_ns() - store->figures_written_ns > FIGURES_INTERVAL_NS);
 }
 
+static void keep_synced_record(struct opd_domain *domain)
+{
+	op_auto(folder) struct opd_folder folder = { .fd = -1 };
+	op_auto(error) struct op_error *err = opd_domain_open(domain, &folder);
+
+	domain->record_unsynced = false;
+	unlinkat(folder.fd, OP_SYNCED_RECORD_FILE, 0);
+	/* A file system without links keeps only its own promises. */
+	if (!err && !linkat(folder.fd, OP_RECORD_FILE, folder.fd, OP_SYNCED_RECORD_FILE, 0))
+		opd_folder_changed(&folder, OP_SYNCED_RECORD_FILE, 0);
+}
+
 struct op_error *opd_store_sync(struct opd_store *store)
 {
 	struct op_error *err = flush(store, true);
 
+	op_vector_each(domain, &store->domains) {
+		if ((*domain)->record_written && (*domain)->record_unsynced)
+			keep_synced_record(*domain);
+	}
 	return op_error_first(err, opd_disk_sync(&store->disk));
 }
 

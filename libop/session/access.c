@@ -6,6 +6,7 @@
 #include <sys/acl.h>
 
 #include "libop/session/layout.h"
+#include "libop/session/record.h"
 #include "libutil/file.h"
 #include "libutil/program.h"
 #include "libutil/text.h"
@@ -107,6 +108,16 @@ struct op_error *op_session_dir_open(const char *path, bool create, int *ret)
 	return NULL;
 }
 
+/* Whether the file's two names are those of a record that has been synced. */
+static bool is_own_link(int dir, const struct stat *file)
+{
+	struct stat record, synced;
+
+	return file->st_nlink == 2 && !fstatat(dir, OP_RECORD_FILE, &record, AT_SYMLINK_NOFOLLOW) &&
+	       !fstatat(dir, OP_SYNCED_RECORD_FILE, &synced, AT_SYMLINK_NOFOLLOW) &&
+	       record.st_ino == file->st_ino && synced.st_ino == file->st_ino;
+}
+
 /* Gives `acl` to the directory and all in it; files get it less the right to execute. */
 static bool apply_acl(int dir, acl_t acl)
 {
@@ -126,7 +137,7 @@ static bool apply_acl(int dir, acl_t acl)
 		if (S_ISDIR(st.st_mode) && !apply_acl(fd, acl))
 			return false;
 		/* A file with other links may be one that somebody wants to be let into. */
-		if (S_ISREG(st.st_mode) && st.st_nlink == 1 &&
+		if (S_ISREG(st.st_mode) && (st.st_nlink == 1 || is_own_link(dir, &st)) &&
 		    (acl_set_fd(fd, acl) < 0 || fchmod(fd, OP_SESSION_FILE_MODE) < 0))
 			return false;
 	}

@@ -39,8 +39,14 @@ bool op_session_daemon_lives(int session_dir)
 static bool is_recorded(const char *name)
 {
 	static const char *const names[] = {
-		"{root}",	"{kern}",	 "stats",	 OP_RECORD_FILE,
-		OP_IMAGES_FILE, OP_SYMBOLS_FILE, OP_STACKS_FILE,
+		"{root}",
+		"{kern}",
+		"stats",
+		OP_RECORD_FILE,
+		OP_SYNCED_RECORD_FILE,
+		OP_IMAGES_FILE,
+		OP_SYMBOLS_FILE,
+		OP_STACKS_FILE,
 	};
 	unsigned id;
 

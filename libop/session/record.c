@@ -258,12 +258,21 @@ struct op_error *op_records_parse(char *text, struct op_records *ret)
 	return err;
 }
 
+static bool is_cut_short(const struct op_buffer *text)
+{
+	return text->data && (!text->size || text->data[text->size - 1] != '\n');
+}
+
 struct op_error *op_records_read(int dir, struct op_records *ret)
 {
 	op_auto(buffer) struct op_buffer text = { 0 };
 
 	op_try(op_session_file_read(dir, OP_RECORD_FILE, &text));
-	if (text.data && (!text.size || text.data[text.size - 1] != '\n'))
+	if (is_cut_short(&text)) {
+		op_buffer_truncate(&text, 0);
+		op_try(op_session_file_read(dir, OP_SYNCED_RECORD_FILE, &text));
+	}
+	if (is_cut_short(&text))
 		return op_error_new("the file " OP_RECORD_FILE " is cut short");
 	return op_records_parse(text.data, ret);
 }

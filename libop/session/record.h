@@ -6,6 +6,11 @@
 #include "libutil/vector.h"
 
 #define OP_RECORD_FILE "record"
+/*
+ * A link to the last record that was synced.  Later ones replace it without waiting for the disk,
+ * and some file systems leave such a file empty after a power cut.
+ */
+#define OP_SYNCED_RECORD_FILE ".record.synced"
 
 /* An event as it was really sampled.  Name, count and mask are those in its files' names. */
 struct op_event_info {

@@ -218,6 +218,16 @@ TEST(the_next_daemon_records_that_one_was_killed)
 	assert_int_equal(figure("current", OP_FIGURE_KILLS, NULL), 1);
 }
 
+TEST(an_acknowledged_record_outlasts_a_later_one_that_a_power_cut_empties)
+{
+	add(local, "/bin/x", NULL, 1, 5);
+	assert_ok(opd_store_sync(store));
+	add(local, "/bin/x", NULL, 1, 1);
+	assert_ok(opd_store_flush(store));
+	close(openat(session_dir, "samples/current/record", O_WRONLY | O_TRUNC));
+	assert_int_equal(figure("current", OP_FIGURE_TAKEN, NULL), 5);
+}
+
 TEST(past_the_limit_on_stacks_the_leaf_still_counts)
 {
 	struct opd_domain *guest =
@@ -262,6 +272,7 @@ int main(void)
 		STORE_TEST(a_save_neither_loses_nor_repeats_a_sample_or_a_symbol),
 		STORE_TEST(a_reset_keeps_the_users_own_files),
 		STORE_TEST(the_next_daemon_records_that_one_was_killed),
+		STORE_TEST(an_acknowledged_record_outlasts_a_later_one_that_a_power_cut_empties),
 		STORE_TEST(past_the_limit_on_stacks_the_leaf_still_counts),
 	};
 
