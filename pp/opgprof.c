@@ -124,16 +124,15 @@ static struct op_error *find_image(struct gmon *gmon)
 }
 
 /* A program's name selects its libraries too, so they count only if it has no samples itself. */
-static struct op_error *has_own_samples(struct pp_options *options, bool *ret)
+static void prefer_own_samples(struct pp_selection *selection)
 {
-	op_auto(selection) struct pp_selection *selection = NULL;
+	size_t kept = 0;
 
-	op_try(pp_selection_open_one(options, &selection));
-	op_try(pp_selection_scan(selection, false));
-	*ret = false;
-	op_vector_each(file, &selection->files)
-		*ret |= !file->place->dependent;
-	return NULL;
+	op_vector_each(file, &selection->files) {
+		if (!file->place->dependent)
+			selection->files.items[kept++] = *file;
+	}
+	selection->files.count = kept ?: selection->files.count;
 }
 
 static struct op_error *opgprof(int argc, char **argv)
@@ -151,8 +150,9 @@ static struct op_error *opgprof(int argc, char **argv)
 	op_try(pp_options_parse(argc, argv, "[OPTION...] [SPECIFICATION...]",
 				PP_SESSION_OPTIONS | PP_THRESHOLD_OPTION, own, &options));
 	options.merge = PP_MERGE_ALL;
-	op_try(has_own_samples(&options, &options.exclude_dependent));
 	op_try(pp_selection_open_one(&options, &selection));
+	op_try(pp_selection_scan(selection, true));
+	prefer_own_samples(selection);
 	op_try(pp_profile_build(selection, &request, &profile));
 	op_try(find_image(&gmon));
 	op_try(measure(&gmon));

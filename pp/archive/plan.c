@@ -119,9 +119,10 @@ static char *debug_target(const struct pp_image *image, const char *target)
 
 static void add_image(struct planner *planner, struct pp_image *image)
 {
-	op_warn_error(op_take(image->problem));
-	if (!image->path)
+	if (!image->path) {
+		op_warn_error(op_take(image->problem));
 		return;
+	}
 
 	op_auto(free) char *target = image_target(&planner->selection->finder, image);
 

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <sys/sendfile.h>
 
+#include "libop/limits.h"
 #include "libop/session/layout.h"
 #include "libutil/program.h"
 #include "pp/archive/archive.h"
@@ -15,11 +16,22 @@ struct writing {
 	struct op_error **failures; /* one for each job */
 };
 
+/* /proc/kallsyms, which says that it is empty.  The copy stays private, as its addresses are. */
+static bool copy_generated(int from, int to)
+{
+	op_auto(buffer) struct op_buffer text = { 0 };
+	op_auto(error) struct op_error *err = op_read_fd(from, "", OP_MAX_FILE_BYTES, &text);
+
+	return !err && op_write_all(to, text.data, text.size) && !fchmod(to, OP_SESSION_FILE_MODE);
+}
+
 static bool copy_contents(int from, int to, const struct stat *source)
 {
 	const struct timespec times[] = { source->st_atim, source->st_mtim };
 	ssize_t sent;
 
+	if (!source->st_size)
+		return copy_generated(from, to) && !futimens(to, times);
 	while ((sent = sendfile(to, from, NULL, 1 << 30)) > 0)
 		continue;
 	/* A program in an archive is there to be read, so it loses any set-id bits. */

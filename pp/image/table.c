@@ -82,14 +82,16 @@ static void add_kept_symbols(struct pp_image *image)
 }
 
 /* operf names the running kernel so when it has no vmlinux, and keeps no symbols. */
-static struct op_error *read_live_kallsyms(struct pp_image *image)
+static struct op_error *read_kallsyms(struct pp_image *image, const struct pp_finder *finder)
 {
+	/* An archive is from another boot, if not from another machine. */
+	op_auto(free) char *path = op_format("%s" KALLSYMS, finder->archive ?: "");
 	op_auto(buffer) struct op_buffer text = { 0 };
 	struct op_symtab *live = &image->table.live;
 	struct op_listing_entry entry;
 	uint64_t start = 0, end = 0;
 
-	op_try(op_read_file(AT_FDCWD, KALLSYMS, MAX_KALLSYMS_BYTES, &text));
+	op_try(op_read_file(AT_FDCWD, path, MAX_KALLSYMS_BYTES, &text));
 	for (char *rest = text.data, *line; !end && (line = op_next_line(&rest));) {
 		if (!op_listing_parse_line(line, &entry))
 			continue;
@@ -137,7 +139,7 @@ void pp_image_load(struct pp_image *image, struct pp_finder *finder)
 	image->loaded = true;
 	pthread_mutex_init(&image->table.plt_lock, NULL);
 	if (!image->info && !image->fileless && !strcmp(image->name, KALLSYMS))
-		image->problem = read_live_kallsyms(image);
+		image->problem = read_kallsyms(image, finder);
 	else
 		pp_image_open(image, finder);
 	if (image->file.elf)

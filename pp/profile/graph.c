@@ -1,6 +1,7 @@
 #include "pp/profile/graph.h"
 
 #include "libop/symbol/sort.h"
+#include "libutil/program.h"
 #include "pp/base/progress.h"
 
 /* The arcs of one file, with the caller's symbol number above the callee's as the key. */
@@ -311,6 +312,8 @@ void pp_graph_build(struct pp_profile *profile, enum pp_description what)
 		if (file->place->callee)
 			op_vector_push(&graph.files, (struct file_arcs){ .file = file });
 	}
+	if (!graph.files.count)
+		op_warn("no calls were recorded; record with --callgraph to see them");
 	pp_parallel("following calls", graph.files.count, resolve_file, &graph);
 	link_to_rows(&graph);
 	make_edges(&graph, &edges);

@@ -35,7 +35,7 @@ static void list_sessions(const char *samples, struct op_strings *sessions)
 	struct stat st;
 
 	op_vector_each(name, &names) {
-		if (!fstatat(dir, *name, &st, 0) && S_ISDIR(st.st_mode))
+		if (**name != '.' && !fstatat(dir, *name, &st, 0) && S_ISDIR(st.st_mode))
 			offer(sessions, op_strdup(*name));
 	}
 }

@@ -85,6 +85,10 @@ static void examine_directory(struct scan *scan, struct directory *directory)
 
 	directory->examined = true;
 	directory->malformed = op_sample_name_parse_directory(scan->path.data, &name);
+	if (!directory->malformed && !scan->domain->record &&
+	    strstr(scan->path.data, scan->domain->path))
+		directory->malformed =
+			op_error_new("its path holds the session's own a second time");
 	if (!directory->malformed)
 		place_directory(scan, &name, directory);
 }
@@ -198,6 +202,7 @@ struct op_error *pp_selection_scan(struct pp_selection *selection, bool arcs)
 	op_auto(tree) struct pp_tree tree = { 0 };
 	struct scan scan = { .selection = selection };
 
+	selection->scanned = true;
 	pp_progress_stage("finding sample files", 0);
 	op_vector_each(domain, &selection->domains) {
 		for (size_t i = 0;

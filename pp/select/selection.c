@@ -274,7 +274,8 @@ struct op_error *pp_selection_open_one(const struct pp_options *options, struct 
 struct op_error *pp_selection_load(struct pp_selection *selection, bool arcs,
 				   enum pp_reading reading)
 {
-	op_try(pp_selection_scan(selection, arcs));
+	if (!selection->scanned)
+		op_try(pp_selection_scan(selection, arcs));
 	pp_selection_read(selection, reading);
 	pp_warn_of_losses(selection);
 	return selection->files.count ? NULL : pp_explain_no_files(selection);

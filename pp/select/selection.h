@@ -72,6 +72,7 @@ struct pp_selection {
 	OP_VECTOR(struct pp_domain *) domains; /* selected or not, by session and then by id */
 	OP_VECTOR(struct pp_image *) images;
 	OP_VECTOR(struct pp_file) files; /* by domain, then by path */
+	bool scanned;
 	bool has_guests; /* a domain is labelled */
 
 	/* For the message if nothing is selected. */
@@ -100,7 +101,7 @@ enum pp_reading { PP_READ_TOTALS, PP_READ_NODES };
 /* Reads them.  A file that cannot be used is named in a warning, and leaves the list. */
 void pp_selection_read(struct pp_selection *selection, enum pp_reading reading);
 
-/* Scans, reads, and warns of losses.  It is an error if no file is left. */
+/* Scans unless that is done, reads, and warns of losses.  It is an error if no file is left. */
 struct op_error *pp_selection_load(struct pp_selection *selection, bool arcs,
 				   enum pp_reading reading);
 

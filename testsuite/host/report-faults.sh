@@ -1,0 +1,108 @@
+# shellcheck shell=bash disable=SC2154 # run sets out and err
+# Reports on sessions that are missing, damaged, crafted or still growing.
+# shellcheck source=testsuite/reports/common.sh
+. "$SRCDIR/testsuite/reports/common.sh"
+# shellcheck source=testsuite/lib/control.sh
+. "$SRCDIR/testsuite/lib/control.sh"
+share_programs
+SESSION=oprofile_data/samples/current
+
+refuses "R1: with no session, it says to record one" 'nothing has been recorded' opreport
+write_session oprofile_data </dev/null
+refuses "R1: a run without samples was too short" 'too short' opreport
+succeeds "--domains still reports on it" opreport --domains
+write_session oprofile_data <<-EOF
+	image user /bin/one
+	samples 5000000000 0x10 alpha
+	image user /bin/two
+	samples 30 0x10 beta
+	image user /bin/three
+	samples 20 0x10 gamma
+EOF
+equal "counts pass 32 bits" 5000000000 "$(samples alpha "$(rows -l)")"
+refuses "R1: an event that was not recorded is named" 'event:LLC_MISSES' opreport event:LLC_MISSES
+matches "R1: with those that were" 'has: TIMER' "$err"
+refuses "R1: a wrong session name is named" 'no session "monday"' opreport session:monday
+matches "R1: with those that exist" 'session:NAME: current' "$err"
+refuses "R1: unreadable files are said to be so" 'run this as root' as 65534 opreport
+refuses "a wrong image name lists the right ones" '/bin/one' opreport /bin/nine
+
+refuses "a full disk is an error" 'No space left' opreport -l -o /dev/full
+refuses "on standard output too" 'No space left' sh -c 'opreport -l >/dev/full'
+{
+	echo "image user /bin/many"
+	seq 20000 | awk '{ print "samples 1", $1 * 16, "function_" $1 }'
+} | write_session many
+equal "| head stays quiet" "" "$({ opreport --session-dir=many -l | head -n 1 >/dev/null; } 2>&1)"
+equal "even where SIGPIPE is ignored" "" \
+	"$(trap '' PIPE && { opreport --session-dir=many -l | head -n 1 >/dev/null; } 2>&1)"
+
+leaf=TIMER.1000000.0.all.all.all
+truncate -s 100 "$SESSION/{root}/bin/one/{dep}/{root}/bin/one/$leaf"
+directory="$SESSION/{root}/bin/two/{dep}/{root}/bin/two"
+cp "$directory/$leaf" "$directory/$leaf.orig"
+mkfifo "$directory/TIMER.1.0.all.all.all"
+echo notes >"$SESSION/{root}/README"
+succeeds "R2: damaged files do not end a report" opreport -ln
+equal "R2: the good ones are reported" 50 "$(samples . "$out")"
+for name in "one/$leaf" "$leaf.orig" TIMER.1.0.all.all.all README; do
+	matches "R2: $name is named" "skipping .*$name:" "$err"
+done
+lacks "R2: nobody is told to discard the session" 'reset|delete|remove|discard' "$err"
+
+printf 'image user /bin/<a&b>\nsamples 1 0x10 "x\033[2J\377\n' | write_session odd
+lacks "a name cannot drive the terminal" $'\033' "$(opreport --session-dir=odd -l 2>&1)"
+validates "nor break the XML" "$SRCDIR/doc/opreport.xsd" --session-dir=odd
+equal "where it stays text" '"x\x1b[2J\xff' "$(xpath 'string(//symboldata/@name)')"
+
+# The debug data, the program's name and the list of images all try to lead elsewhere.
+mkdir -p crafted/opt outside deep/a/b/c
+# shellcheck disable=SC2016 # it must never be expanded
+program='/opt/$(>ran);--help'
+printf '#line 1 "../../../../../../../../../..%s/outside/victim.c"\nint main(void) { return 0; }\n' "$PWD" |
+	cc -g -Wl,--build-id -o "crafted$program" -x c -
+write_session crafted/var/lib/oprofile <<-EOF
+	image user $program $(build_id "crafted$program") /opt/../../crafted$program
+	samples 1 $(file_offset "crafted$program" main)
+EOF
+echo precious >outside/victim.c
+succeeds "opannotate writes a crafted archive's sources" opannotate archive:crafted -s -o deep/a/b/c
+succeeds "and disassembles its program" opannotate archive:crafted -a
+matches "under its odd name" '<main>:' "$out"
+succeeds "oparchive copies it" oparchive archive:crafted -o deep/a/b/copy
+equal "nothing outside the output has changed" "precious" "$(cat outside/*)"
+equal "nothing has been run, or written elsewhere" "" \
+	"$(find . -name ran; find deep -type f -not -path 'deep/a/b/c/*' -not -path 'deep/a/b/copy/*')"
+mkdir linked
+ln -s / "linked/$(cut -d/ -f2 <<<"$PWD")"
+refuses "a link in the output directory is not followed" 'cannot make' opannotate archive:crafted -s -o linked
+refuses "the originals are never replaced" 'cannot be /' opannotate archive:crafted -s -o /
+
+mkdir slow
+printf '#!/bin/sh\nsleep 3\nexec %s "$@"\n' "$(command -v objdump)" >slow/objdump
+chmod +x slow/objdump
+PATH=$PWD/slow:$PATH opannotate archive:crafted -a 2>piped >/dev/null &
+matches "a slow report shows progress on a terminal" 'opannotate: disassembling, 0 of 1' \
+	"$(PATH=$PWD/slow:$PATH script -qec 'opannotate archive:crafted -a >/dev/null' /dev/null)"
+wait
+equal "and only there" "" "$(cat piped)"
+
+rm -r oprofile_data
+opcontrol --start --no-vmlinux --separate=thread --callgraph=4 --event=TIMER:200000 >/dev/null 2>&1
+spin 0 0.2
+opcontrol --dump >/dev/null
+spin 0 1.5 &
+worker=$!
+{ while lives $worker; do opcontrol --dump >/dev/null; done; } &
+last=0 trouble=
+while lives $worker; do
+	run opreport -ln --merge=tgid "$TMPDIR/bin/spin"
+	now=$(samples . "$out")
+	((status == 0 && now >= last)) || trouble+="status $status, $last then $now; "
+	trouble+=$(grep -E 'skipping|killed' <<<"$err")
+	last=$now
+done
+wait
+opcontrol --shutdown >/dev/null 2>&1
+equal "reports made while the daemon writes are whole, and only grow" "" "$trouble"
+finish

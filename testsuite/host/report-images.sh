@@ -1,0 +1,106 @@
+# shellcheck shell=bash disable=SC2154 # run sets out and err
+# How reports find an image, its symbols and its lines.
+# shellcheck source=testsuite/reports/common.sh
+. "$SRCDIR/testsuite/reports/common.sh"
+
+hot_line=$(grep -n '^FUNCTION void hot_a' "$SRCDIR/testsuite/workload/spin.c" | cut -d: -f1)
+for link in "-pie -fPIE" "-no-pie" "-pie -fPIE -Wl,-z,noseparate-code" \
+	"-no-pie -Wl,--section-start=.text=0x900000" "-static"; do
+	# shellcheck disable=SC2086 # several options
+	cc -g -O1 $link -o linked "$SRCDIR/testsuite/workload/spin.c"
+	operf ./linked 0 0.2 >/dev/null 2>&1
+	matches "A3: linked with $link, the hot function and line are the same" \
+		"^[0-9]+ [0-9.]+ spin.c:$hot_line hot_a\$" "$(rows -lg "lib-image:$PWD/linked" | head -n 1)"
+done
+matches "gprof reads what opgprof writes" ' hot_a$' "$(opgprof linked && gprof -b -p linked | sed -n 6p)"
+matches "a sample is listed beside its instruction" '^ +[0-9]+ +[0-9.]+ : +[0-9a-f]+:' \
+	"$(opannotate -a -i hot_a linked 2>&1)"
+validates "the XML of a recording follows our schema" "$SRCDIR/doc/opreport.xsd" -dg
+if command -v op2calltree >/dev/null; then
+	opreport -gdf linked 2>/dev/null | op2calltree >/dev/null
+	matches "op2calltree reads the details" '^fn=hot_a' "$(cat oprof.out.*)"
+fi
+rm -r oprofile_data
+
+# profile FILE [ROLE OFFSET_FUNCTION]: three samples at the start of first(), one at second().
+profile() {
+	rm -rf oprofile_data
+	write_session oprofile_data <<-EOF
+		image ${2:-user} $PWD/$1 $(build_id "$1") $PWD/$1
+		samples 3 $("${3:-file_offset}" "$1" first)
+		samples 1 $("${3:-file_offset}" "$1" second)
+	EOF
+}
+RIGHT="3 75.0000 two.c:2 first
+1 25.0000 two.c:6 second"
+
+for options in -gdwarf-2 -gdwarf-4 -gdwarf-5 "-gdwarf-4 -gz=zlib" "-gdwarf-5 -gdwarf64"; do
+	# shellcheck disable=SC2086 # several options
+	compile program $options
+	profile program
+	equal "lines are found with $options" "${RIGHT//two.c/$PWD/two.c}" "$(rows -lgf)"
+done
+for version in 4 5; do
+	compile module.ko -r -gdwarf-$version
+	profile module.ko module text_offset
+	equal "and in a module with DWARF $version" "${RIGHT//two.c/$PWD/two.c}" "$(rows -lgf)"
+done
+
+compile program
+profile program
+id=$(build_id program)
+mkdir -p old/deep debug server/buildid/"$id" root/usr/lib/debug/.build-id/"${id:0:2}"
+cp program old/deep/another-name
+cp program server/buildid/"$id"/executable
+objcopy --only-keep-debug program root/usr/lib/debug/.build-id/"${id:0:2}/${id:2}.debug"
+compile program -O1 -Dfirst=impostor
+run opreport -ln
+matches "a rebuilt program is said to have changed" 'program has changed since it was profiled' "$err"
+equal "and gets none of the new symbols" "4 100.000 $PWD/program" "$(rows -l)"
+equal "the old build is found by its id in an image path" "$RIGHT" "$(rows -lg -p old)"
+equal "or as a debug file alone" "$RIGHT" "$(rows -lg --root=root)"
+export DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache
+lacks "no server is asked unless that is wanted" 'first' "$(rows -l)"
+if ldconfig -p | grep -q 'libdebuginfod\.so\.1'; then
+	equal "--debuginfod fetches it" "$RIGHT" "$(rows -lg --debuginfod)"
+fi
+unset DEBUGINFOD_URLS
+refuses "--debuginfod without a server says so" DEBUGINFOD_URLS opreport -l --debuginfod
+
+write_session oprofile_data <<-EOF
+	image user $PWD/program $(build_id program) $PWD/program
+	samples 5 $(file_offset program impostor)
+EOF
+both="5 program#2 impostor
+3 program first
+1 program second"
+equal "two builds at one path stay apart" "$both" "$(rows -l -p old | cut -d' ' -f1,3-)"
+oparchive -o archive -p old
+equal "an archive holds both" "$both" "$(rows -l archive:archive | cut -d' ' -f1,3-)"
+
+compile program
+profile program
+objcopy --only-keep-debug program debug/program.debug
+objcopy --strip-all --add-gnu-debuglink=debug/program.debug program
+equal "a stripped program's debug file is found in an image path" "$RIGHT" "$(rows -lg -p debug)"
+mv debug .debug
+equal "and beside it" "$RIGHT" "$(rows -lg)"
+oparchive -o stripped
+rm -r .debug
+equal "and is archived" "$RIGHT" "$(rows -lg archive:stripped)"
+
+cc -O0 -shared -fPIC -Wl,--build-id -o library.so -x c - <<-EOF
+	int rand(void);
+	int first(int x) { return x + rand(); }
+	static int second(int x) { return x * 3; }
+	int last(int x) { return second(x); }
+EOF
+entry=$(objdump -dF library.so | sed -n 's/^[0-9a-f]* <rand@plt> (File Offset: \(.*\)):/\1/p')
+profile library.so
+printf 'image user %s %s %s\nsamples 2 %s\n' "$PWD/library.so" "$(build_id library.so)" \
+	"$PWD/library.so" "$entry" | write_session oprofile_data
+strip library.so
+equal "a stripped library shows its exports and its PLT, and loses nothing" "3 first
+2 rand@plt
+1 $PWD/library.so" "$(rows -l | cut -d' ' -f1,3)"
+finish
