@@ -61,6 +61,7 @@ static const struct {
 	[OP_XEN_PORT_IO] = { "trap:port_io", NULL, "handle_pio" },
 	[OP_XEN_PRIVILEGED] = { "trap:privileged", "pv_emulate_privileged_op", NULL },
 	[OP_XEN_HALT] = { "trap:hlt", NULL, "hvm_hlt" },
+	[OP_XEN_SYSCALL] = { "trap:syscall", "lstar_enter", NULL },
 	[OP_XEN_SOME_HYPERCALL] = { "hypercall", "pv_hypercall", "hvm_hypercall" },
 };
 

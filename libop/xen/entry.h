@@ -20,6 +20,8 @@ enum op_xen_entry {
 	OP_XEN_PORT_IO,
 	OP_XEN_PRIVILEGED, /* another instruction that Xen carries out for a PV kernel */
 	OP_XEN_HALT,
+	OP_XEN_SYSCALL, /* passing a system call to a PV kernel: it shows at that kernel's entry
+			   point */
 	OP_XEN_SOME_HYPERCALL, /* its number is not known */
 	OP_XEN_HYPERCALL, /* plus its number */
 	OP_XEN_ENTRIES = OP_XEN_HYPERCALL + OP_XEN_HYPERCALLS

@@ -9,10 +9,11 @@
 #define SMOOTHING 8
 
 /*
- * Dom0's clocks run on while Xen gives its CPU to another.  So a round is taken to cost no more
- * than these multiples of the fastest poll, for waking up and for each poll, and of the time that
- * its looks took from guests.
+ * A round usually costs no more than these multiples of the fastest poll, for waking up and for
+ * each poll, and of the time that its looks took from guests.  Beyond that it was held up, by a
+ * lock or by a vCPU that was slow to stop, and that is paid for over many rounds.
  */
+#define DELAY_SMOOTHING 64
 #define WAKING_POLLS 40
 #define SLOWEST_POLL 4
 #define SLOWEST_LOOK 3
@@ -40,7 +41,7 @@ static uint64_t shortest_slot(const struct opd_survey *survey)
 {
 	double share = OP_MIN(DOM0_TIMES_OVERHEAD * survey->settings.overhead, 1.0);
 
-	return (uint64_t)(survey->round_ns / (MARGIN * share));
+	return (uint64_t)((survey->round_ns + survey->delay_ns) / (MARGIN * share));
 }
 
 static void plan_span(struct opd_survey *survey, const struct domain *domain, struct vcpu *vcpu,
@@ -301,13 +302,21 @@ static void visit(struct opd_survey *survey, struct domain *domain)
 
 static void charge_round(struct opd_survey *survey)
 {
+	uint64_t outside_ns = WAKING_POLLS * survey->fastest_poll_ns + survey->accounting_ns;
+	uint64_t usual_ns = outside_ns + SLOWEST_POLL * survey->polls * survey->fastest_poll_ns +
+			    SLOWEST_LOOK * survey->looks_ns;
+	/* Dom0's clocks run on if Xen gives its CPU to another just as the sampler goes to sleep.
+	 */
+	uint64_t longest_ns = outside_ns + now_ns(survey) - survey->began_ns;
 	uint64_t own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);
-	uint64_t most_ns = survey->fastest_poll_ns * (WAKING_POLLS + SLOWEST_POLL * survey->polls) +
-			   SLOWEST_LOOK * survey->looks_ns;
-	double cost = (double)OP_MIN(own_cpu_ns - survey->own_cpu_ns, most_ns);
+	uint64_t cost_ns = OP_MIN(own_cpu_ns - survey->own_cpu_ns, longest_ns);
 
-	survey->round_ns += (cost - survey->round_ns) / (double)OP_MIN(survey->round, SMOOTHING);
+	usual_ns = OP_MIN(usual_ns, cost_ns);
+	survey->round_ns +=
+		((double)usual_ns - survey->round_ns) / (double)OP_MIN(survey->round, SMOOTHING);
+	survey->delay_ns += ((double)(cost_ns - usual_ns) - survey->delay_ns) / DELAY_SMOOTHING;
 	survey->own_cpu_ns = own_cpu_ns;
+	survey->accounting_ns = 0;
 }
 
 void opd_survey_round(struct opd_survey *survey)

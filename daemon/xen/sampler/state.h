@@ -55,8 +55,9 @@ struct opd_survey {
 	unsigned own_cpu;
 	uint64_t own_cpu_round; /* in which that was asked */
 	uint64_t began_ns, polls, looks_ns; /* of this round */
+	uint64_t accounting_ns; /* since the last round */
 	uint64_t own_cpu_ns, fastest_poll_ns;
-	double round_ns; /* what a round has lately cost dom0 */
+	double round_ns, delay_ns; /* what a round has lately cost dom0: its work, and delays */
 
 	uint8_t stack[OPD_LOOK_STACK_BYTES];
 };

@@ -117,8 +117,11 @@ static void give_accounts(struct opd_survey *survey, struct domain *domain)
 
 void opd_survey_account(struct opd_survey *survey)
 {
+	uint64_t began_ns = survey->xen->now_ns(survey->xen);
+
 	op_vector_each(domain, &survey->domains)
 		give_accounts(survey, *domain);
+	survey->accounting_ns += survey->xen->now_ns(survey->xen) - began_ns;
 }
 
 void opd_survey_forget(struct opd_survey *survey, unsigned id)
