@@ -2,6 +2,7 @@
 
 #include "libop/event/driver.h"
 #include "libop/setup/options.h"
+#include "libop/xen/guests.h"
 #include "libutil/program.h"
 
 static const struct source_kind {
@@ -74,7 +75,7 @@ static void destroy_sources(struct opd_recorder *recorder)
 	recorder->busy--;
 }
 
-static struct op_error *create_sources(struct opd_recorder *recorder)
+static struct op_error *make_plan(struct opd_recorder *recorder)
 {
 	const struct op_setup *setup = &recorder->setup;
 	const struct op_event_request request = {
@@ -82,8 +83,17 @@ static struct op_error *create_sources(struct opd_recorder *recorder)
 		.callgraph = setup->callgraph,
 		.guests_by_time = !op_domain_list_empty(&setup->passive),
 	};
-	bool use_driver = !recorder->local_only && op_driver_wanted(setup);
-	struct op_error *err = use_driver ? NULL : op_event_plan_make(&request, &recorder->plan);
+
+	/* Without Xen it would be no help to hear which events suit guests. */
+	if (request.guests_by_time)
+		op_try(op_machine_require_dom0("--passive-domains"));
+	return op_event_plan_make(&request, &recorder->plan);
+}
+
+static struct op_error *create_sources(struct opd_recorder *recorder)
+{
+	bool use_driver = !recorder->local_only && op_driver_wanted(&recorder->setup);
+	struct op_error *err = use_driver ? NULL : make_plan(recorder);
 
 	recorder->busy++;
 	for (size_t i = 0; !err && i < OP_COUNT(kinds); i++)

@@ -17,34 +17,34 @@ equal "the lock holds the pid of oprofiled" oprofiled "$(cat "/proc/$pid/comm")"
 matches "the daemon is paused" "^Daemon paused: pid $pid\$" "$(opcontrol --status)"
 opcontrol --shutdown >/dev/null
 
-equal "--start says what it did" $'Daemon started.\nProfiler running.' "$(opcontrol --start -e TIMER:1000000)"
+equal "--start says what it did" $'Daemon started.\nProfiler running.' "$(opcontrol --start -e $EXACT)"
 equal "--start can be repeated" "Profiler running." "$(opcontrol --start 2>&1)"
 pid=$(daemon_pid)
-spin 0 0.1
+faults 100
 equal "--stop says so" "Stopping profiling." "$(opcontrol --stop)"
-between "S2: a short run is all in the report straight after --stop" 80 150 "$(spun)"
-counted=$(spun)
-spin 0 0.1
+equal "S2: a short run is all in the report straight after --stop" 100 "$(touched)"
+counted=$(touched)
+faults 100
 equal "a second --stop is silent" "" "$(opcontrol --stop 2>&1)"
 rm $STATE/complete_dump
 succeeds "--dump works after --stop" opcontrol --dump
 equal "it writes complete_dump" 1 "$(cat $STATE/complete_dump)"
-equal "nothing is sampled while stopped" "$counted" "$(spun)"
+equal "nothing is sampled while stopped" "$counted" "$(touched)"
 total=$(samples . "$(opreport 2>/dev/null)")
 matches "--status ends with the samples and losses so far" ": $total samples, [0-9]+ lost" "$(opcontrol --status | tail -n 1)"
 
 opcontrol --start >/dev/null
 equal "--save signals the daemon" "Signalling daemon... done" "$(opcontrol --save=one)"
-equal "the saved session has the samples" "$counted" "$(spun session:one)"
+equal "the saved session has the samples" "$counted" "$(touched session:one)"
 refuses "a name that is taken is refused" "session .*one already exists" opcontrol --save=one
 refuses "S3: --save=../x is refused" "cannot change directory" opcontrol --save=../x
 refuses "S3: so is --save=.." "cannot be the name" opcontrol --save=..
 succeeds "S3: and nothing is written" test ! -e $STATE/x
-spin 0 0.3
+faults 300
 opcontrol --reset >/dev/null
-spin 0 0.1
+faults 100
 opcontrol --dump
-between "--reset while sampling forgets only what came before" 80 150 "$(spun)"
+equal "--reset while sampling forgets only what came before" 100 "$(touched)"
 
 kill -USR1 "$pid" && kill -USR2 "$pid" && kill -ALRM "$pid" && kill -HUP "$pid"
 succeeds "the daemon logs a SIGHUP" eventually grep -q "Received SIGHUP" $STATE/samples/oprofiled.log
@@ -62,12 +62,12 @@ matches "the log ends with statistics" "^Nr. non-backtrace samples: [1-9]" "$(ca
 matches "both changes were kept" "thread.*depth: 2" "$(opcontrol --status | tr '\n' ' ')"
 start_afresh
 
-opcontrol --start -e TIMER:1000000 >/dev/null
+opcontrol --start -e $EXACT >/dev/null
 pid=$(daemon_pid)
-spin 0 0.1
+faults 100
 kill "$pid"
 eventually ended "$pid"
-between "SIGTERM ends the daemon with nothing lost" 80 150 "$(spun)"
+equal "SIGTERM ends the daemon with nothing lost" 100 "$(touched)"
 
 sleep 600 &
 stranger=$!
@@ -84,7 +84,7 @@ for action in status dump shutdown start; do
 done
 succeeds "S1: the process that has the id now is left alone" lives $stranger
 kill $stranger
-between "S1: earlier samples stay readable" 80 150 "$(spun)"
+equal "S1: earlier samples stay readable" 100 "$(touched)"
 start_afresh
 
 mkdir 'a b=c'
@@ -116,11 +116,11 @@ if [ ! -e /sys/hypervisor/type ]; then
 	succeeds "X6: no daemon and no setup are left" test ! -e $STATE/lock -a ! -e $RC
 	opcontrol --passive-domains=2 2>/dev/null
 	refuses "X1: a saved list is refused aloud, not dropped" "saved --passive-domains=2" opcontrol --start
-	succeeds "none clears it" opcontrol --start --passive-domains=none -e TIMER:1000000
+	succeeds "none clears it" opcontrol --start --passive-domains=none -e $EXACT
 	refuses "X6: a live daemon refuses too" Xen opcontrol --start --passive-domains=2
-	spin 0 0.1
+	faults 100
 	opcontrol --stop >/dev/null
-	between "and goes on recording" 80 150 "$(spun)"
+	equal "and goes on recording" 100 "$(touched)"
 	start_afresh
 fi
 

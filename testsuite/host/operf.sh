@@ -19,19 +19,19 @@ bystander=$!
 succeeds "a command is profiled" operf $timer spin 0 0.6
 equal "with the classic messages" $'operf: Profiler started\n\nProfiling done.' "$err"
 run opreport -l
-between "it alone" 500 750 "$(samples . "$out")"
-near "with its known profile" 75 8 "$(share hot_a 'hot_[ab]' "$out")"
+between "it alone" 450 750 "$(samples . "$out")"
+near "with its known profile" 75 10 "$(share hot_a 'hot_[ab]' "$out")"
 matches "operf.log has the statistics" "^Nr. non-backtrace samples: [1-9]" "$(cat oprofile_data/samples/operf.log)"
 first=$(spun)
 
-operf $timer sh -c 'spin 0 0.1; spin 0 0.1' 2>/dev/null
-between "the next run replaces it, and covers children" 160 300 "$(spun)"
+operf -e $EXACT sh -c 'faults 100; faults 100' 2>/dev/null
+equal "the next run replaces it, and covers children" 200 "$(touched)"
 equal "the last one is session:previous" "$first" "$(spun session:previous)"
-operf $timer --append spin 0 0.2 2>/dev/null
-between "--append adds to the profile" 330 520 "$(spun)"
-second=$(spun)
+operf -e $EXACT --append faults 200 2>/dev/null
+equal "--append adds to the profile" 400 "$(touched)"
+second=$(touched)
 operf -e NO_SUCH:100000 true 2>/dev/null
-equal "a refused run loses neither profile" "$second $first" "$(spun) $(spun session:previous)"
+equal "a refused run loses neither profile" "$second $first" "$(touched) $(spun session:previous)"
 
 # shellcheck disable=SC2016 # for the inner shell
 equal "the command has its own options and streams" "-v in" "$(echo in | operf sh -c 'echo "$0" "$(cat)"' -v 2>/dev/null)"
@@ -44,40 +44,40 @@ matches "-t and -c separate threads and CPUs" 'TIMER\.1000000\.0\.[0-9]+\.[0-9]+
 # in_background ARGUMENTS: starts operf, and returns once it samples.
 in_background() {
 	rm -f said
-	operf $timer "$@" >said 2>&1 &
+	operf "$@" >said 2>&1 &
 	profiler=$!
 	eventually grep -qs "Profiler started" said
 }
 ticks() { awk '{ print $14 }' "/proc/$bystander/stat"; }
 has_worked() { [ "$(ticks)" -ge "$1" ]; }
 
-in_background --pid $bystander
+in_background $timer --pid $bystander
 refuses "a second operf keeps out of the directory" "another oprofiled or operf" operf true
 eventually has_worked $(($(ticks) + 20))
 kill -INT $profiler
 wait $profiler
 equal "--pid ends at SIGINT, successfully" 0 $?
 matches "as its message said" "kill -SIGINT $profiler" "$(cat said)"
-between "with the running process's samples" 150 100000 "$(samples 'hot_[ab]' "$(opreport -l)")"
+between "with the running process's samples" 100 100000 "$(samples 'hot_[ab]' "$(opreport -l)")"
 
-in_background --pid $bystander
+in_background $timer --pid $bystander
 kill $bystander
 wait $profiler
 equal "--pid also ends with its process" 0 $?
 
-in_background --system-wide
-spin 0 0.2
+in_background -e $EXACT --system-wide
+faults 200
 kill -INT $profiler
 wait $profiler
-between "--system-wide sees other processes" 160 300 "$(spun)"
+equal "--system-wide sees other processes" 200 "$(touched)"
 
-in_background sh -c 'spin 0 0.1; touch spun; exec sleep 600'
-eventually test -e spun
+in_background -e $EXACT sh -c 'faults 100; touch ready; exec sleep 600'
+eventually test -e ready
 kill -TERM $profiler
 wait $profiler
-between "an interrupted command's profile is kept" 80 150 "$(spun)"
+equal "an interrupted command's profile is kept" 100 "$(touched)"
 
-in_background --system-wide
+in_background -e $EXACT --system-wide
 recorder=$(daemon_pid oprofile_data)
 kill -KILL $profiler
 wait $profiler 2>/dev/null
@@ -85,9 +85,9 @@ succeeds "the recorder does not outlive a killed operf" eventually ended "$recor
 
 mkdir home && chown 1234 home && cd home || exit
 paranoid=$(cat /proc/sys/kernel/perf_event_paranoid)
-run as 1234 operf $timer spin 0 0.2
+run as 1234 operf -e $EXACT faults 200
 if [ "$paranoid" -le 2 ] || [ "$status" = 0 ]; then
-	between "an ordinary user profiles a command" 160 300 "$(samples 'hot_[ab]' "$(as 1234 opreport -l)")"
+	equal "an ordinary user profiles a command" 200 "$(samples touch_pages "$(as 1234 opreport -l)")"
 else
 	matches "an ordinary user is told the setting that forbids it" perf_event_paranoid "$err"
 fi

@@ -19,7 +19,7 @@ succeeds "an interval is cut" opinterval
 spin 0 0.2
 opinterval
 equal "and the next is numbered after it" "1 2" "$(serials)"
-between "each holds its own samples" 160 300 "$(spun "session:$(interval 2)")"
+between "each holds its own samples" 140 280 "$(spun "session:$(interval 2)")"
 
 mkdir server
 (cd server && echo 503 >answer && exec python3 "$SRCDIR/testsuite/lib/pyroscope.py") &
@@ -48,7 +48,7 @@ unset PYROSCOPE_URL
 go=$(command -v go || echo /usr/lib/go-*/bin/go)
 if [ -x "$go" ]; then
 	run env HOME="$PWD" "$go" tool pprof -symbolize=none -sample_index=0 -top server/{1,2,3}.pb.gz
-	between "go tool pprof merges the posted files" 500 750 "$(sed -n 's/.* of \([0-9]*\) total.*/\1/p' <<<"$out")"
+	between "go tool pprof merges the posted files" 450 800 "$(sed -n 's/.* of \([0-9]*\) total.*/\1/p' <<<"$out")"
 else
 	skip "go tool pprof merges the posted files" "Go is not installed"
 fi

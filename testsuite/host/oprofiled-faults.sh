@@ -4,13 +4,13 @@
 . "$SRCDIR/testsuite/lib/control.sh"
 share_programs
 
-start() { opcontrol --start -e TIMER:1000000 "$@" >/dev/null; }
+start() { opcontrol --start -e $EXACT "$@" >/dev/null; }
 lost() { opcontrol --status 2>/dev/null | sed -n 's/.* samples, \([0-9]*\) lost.*/\1/p' | head -n 1; }
-has_spun() { [ "$(spun)" -ge "$1" ]; }
+has_samples() { [ "$(touched)" -ge "$1" ]; }
 
 start
-spin 0 0.1
-succeeds "samples reach the files unasked" eventually has_spun 80
+faults 100
+succeeds "samples reach the files unasked" eventually has_samples 100
 start_afresh
 
 # A disk in memory keeps the 200 rounds short, and a kill cannot tell the difference.
@@ -26,10 +26,10 @@ start_afresh
 umount memory
 
 start
-spin 0 0.1
+faults 100
 opcontrol --dump
 kill -KILL "$(daemon_pid)"
-between "what --dump acknowledged outlives a kill" 80 150 "$(spun)"
+equal "what --dump acknowledged outlives a kill" 100 "$(touched)"
 start 2>/dev/null
 opcontrol --stop >/dev/null
 matches "and later reports warn of the kill" "killed|died" "$(opreport 2>&1 >/dev/null)"
@@ -37,22 +37,22 @@ start_afresh
 
 mkdir small && mount -t tmpfs -o mode=755,size=64m small small
 start --session-dir=small
-spin 0 0.1
+faults 100
 opcontrol --dump
 head -c 64m /dev/zero >small/filler 2>/dev/null
-spin 0 0.2
+faults 200
 refuses "a full disk fails the dump" "disk|space" opcontrol --dump
-between "what could not be written is counted as lost" 160 100000 "$(lost)"
+between "what could not be written is counted as lost" 200 1e12 "$(lost)"
 rm small/filler
-spin 0 0.1
+faults 100
 succeeds "with room again the recording goes on" opcontrol --stop
-between "and has the samples from before and after" 160 300 "$(spun --session-dir=small)"
+equal "and has the samples from before and after" 200 "$(touched --session-dir=small)"
 matches "the report warns of the rest" "lost" "$(opreport --session-dir=small 2>&1 >/dev/null)"
 opcontrol --shutdown >/dev/null
 mount -o remount,ro small
 refuses "a start on a read-only disk fails" "Read-only" opcontrol --start
 refuses "so does a reset" "Read-only" opcontrol --reset
-between "and the session can still be read" 160 300 "$(spun --session-dir=small)"
+equal "and the session can still be read" 200 "$(touched --session-dir=small)"
 umount small
 start_afresh
 
@@ -60,9 +60,9 @@ start_afresh
 start
 opcontrol --dump
 if chattr -R +i $STATE/samples/current 2>/dev/null; then
-	spin 0 0.1
+	faults 100
 	refuses "a disk that turns read-only fails the dump" "not permitted" opcontrol --dump
-	between "and the samples are counted as lost" 80 100000 "$(lost)"
+	between "and the samples are counted as lost" 100 1e12 "$(lost)"
 	chattr -R -i $STATE/samples/current
 else
 	skip "a disk that turns read-only" "this file system has no immutable flag"
@@ -75,34 +75,34 @@ for victim in doomed/samples/current doomed/samples doomed; do
 	opcontrol --stop >/dev/null
 	rm -rf $victim
 	opcontrol --start >/dev/null 2>&1
-	spin 0 0.1
+	faults 100
 	succeeds "the daemon carries on after $victim is deleted" opcontrol --stop
-	between "in a new session" 80 150 "$(spun --session-dir=doomed)"
+	equal "in a new session" 100 "$(touched --session-dir=doomed)"
 	equal "under the same lock" "$pid" "$(daemon_pid doomed)"
 	start_afresh
 done
 
 start
 pid=$(daemon_pid)
-opcontrol --stop >/dev/null
-for ((unused = 0; ; unused++)); do [ -L "/proc/$pid/fd/$unused" ] || break; done
-prlimit --pid "$pid" --nofile=$unused:
-opcontrol --start >/dev/null
-spin 0 0.1
+# The daemon keeps its lowest free descriptor open on /, to make room for a client.
+find_spare() { spare=$(find "/proc/$pid/fd" -lname / -printf '%f\n' 2>/dev/null) && [ -n "$spare" ]; }
+eventually find_spare
+prlimit --pid "$pid" --nofile=$((spare + 1)):
+faults 100
 run opcontrol --dump
 matches "with no descriptor left the daemon still answers, and says so" "Too many open files" "$err"
 prlimit --pid "$pid" --nofile=1024:
-spin 0 0.1
+faults 100
 succeeds "it recovers" opcontrol --stop
-between "and each sample is in the report or counted as lost" 160 100000 $(($(spun) + $(lost)))
+between "and each sample is in the report or counted as lost" 200 1e12 $(($(touched) + $(lost)))
 start_afresh
-faults=
+wrong=
 for limit in 4 5 6 7 8 9 10 12 14; do
 	run prlimit --nofile=$limit opcontrol --start
-	[[ $status == 0 || ($status == 1 && $err == *"Too many open files"*) ]] || faults+="$limit: $status $err"$'\n'
+	[[ $status == 0 || ($status == 1 && $err == *"Too many open files"*) ]] || wrong+="$limit: $status $err"$'\n'
 	start_afresh
 done
-equal "a start with too few descriptors works or says why not" "" "$faults"
+equal "a start with too few descriptors works or says why not" "" "$wrong"
 
 # together COMMAND...: runs them all at once, and prints those that fail.
 together() {
@@ -115,27 +115,27 @@ together() {
 	wait "${pids[@]}"
 }
 commands=()
-for _ in {1..15}; do commands+=("opcontrol --start -e TIMER:1000000"); done
+for _ in {1..15}; do commands+=("opcontrol --start -e $EXACT"); done
 equal "20 opcontrols at once all succeed" "" "$(together "${commands[@]}" "opcontrol --unwind=fp" \
 	"opcontrol --no-vmlinux" "opcontrol --passive-overhead=3" "opcontrol --buffer-size=200000" "opcontrol --status")"
 equal "one of them starts the daemon" 1 "$(grep -c 'Daemon started' said)"
 equal "no change is lost" 4 "$(grep -cE '=(fp|3|200000)$|VMLINUX=none' $RC)"
 
 opcontrol --start >/dev/null 2>&1
-spin 0 0.1
+faults 100
 opcontrol --dump
-commands=("spin 0 0.4")
-for n in {1..5}; do commands+=("opcontrol --save=cut$n" "opcontrol --dump" "opcontrol --status" "opcontrol --start"); done
+commands=()
+for n in {1..5}; do commands+=("faults 400" "opcontrol --save=cut$n" "opcontrol --dump" "opcontrol --status" "opcontrol --start"); done
 equal "so do saves, dumps and starts" "" "$(together "${commands[@]}")"
 opcontrol --stop >/dev/null
 total=0
-for session in cut{1..5} current; do total=$((total + $(spun "session:$session"))); done
-between "and the cuts lose and repeat no sample" 440 600 $total
+for session in cut{1..5} current; do total=$((total + $(touched "session:$session"))); done
+equal "and the cuts lose and repeat no sample" 2100 $total
 
 opcontrol --start >/dev/null 2>&1
-spin 0 0.05
+faults 50
 opcontrol --dump
-commands=("spin 0 0.3")
+commands=("faults 3000")
 for _ in {1..8}; do commands+=("opcontrol --dump" "opreport -l"); done
 equal "reports succeed while the daemon writes" "" "$(together "${commands[@]}")"
 start_afresh

@@ -5,11 +5,11 @@
 share_programs
 sudoer=1234 other=1235
 
-SUDO_UID=$sudoer opcontrol --start -e TIMER:1000000 >/dev/null
-spin 0 0.1
+SUDO_UID=$sudoer opcontrol --start -e $EXACT >/dev/null
+faults 100
 succeeds "the user behind sudo may dump" as $sudoer opcontrol --dump
-succeeds "and report" as $sudoer opreport -l "$TMPDIR/bin/spin"
-between "on all of it" 80 150 "$(samples 'hot_[ab]' "$out")"
+succeeds "and report" as $sudoer opreport -l "$TMPDIR/bin/faults"
+equal "on all of it" 100 "$(samples touch_pages "$out")"
 succeeds "and read the log" as $sudoer grep -q started $STATE/samples/oprofiled.log
 refuses "but do nothing else" "Normal users are limited" as $sudoer opcontrol --reset
 refuses "even with a client of their own" "Normal users are limited" \

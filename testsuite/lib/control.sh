@@ -25,7 +25,7 @@ ended() { ! lives "$1"; }
 # Copies the programs to where any user may run them, under names that no other test's have.
 share_programs() {
 	mkdir -m 755 "$TMPDIR/bin"
-	cp "$BUILDDIR"/bin/{opcontrol,oprofiled,operf,opreport} "$BUILDDIR/testsuite/workload/spin" "$TMPDIR/bin"
+	cp "$BUILDDIR"/bin/{opcontrol,oprofiled,operf,opreport} "$BUILDDIR"/testsuite/workload/{spin,faults} "$TMPDIR/bin"
 	PATH=$TMPDIR/bin:$PATH
 }
 
@@ -34,6 +34,11 @@ as() { setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"; }
 
 # spun [OPREPORT ARGUMENTS]: the samples in this test's copy of spin, one for each millisecond.
 spun() { samples "$TMPDIR/bin/spin\$" "$(opreport --long-filenames "$@" 2>/dev/null)"; }
+
+# With this event `faults N` gives exactly N samples, and `touched [OPREPORT ARGUMENTS]` finds them.
+# shellcheck disable=SC2034
+EXACT=PAGE_FAULTS:1:0:0:1
+touched() { samples ' touch_pages$' "$(opreport -l "$TMPDIR/bin/faults" "$@" 2>/dev/null)"; }
 
 # Ends the daemon, and forgets the setup and the samples.
 start_afresh() {
