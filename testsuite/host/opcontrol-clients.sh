@@ -33,6 +33,8 @@ matches "autotest: diffprofile knows the heading" "^samples +% +(image name +)?a
 matches "autotest: the count comes first" "^[0-9]+ .* hot_a$" "$out"
 replay autotest <<<"opcontrol --shutdown"
 
+# On a busy machine a call graph for each thread is many files, so these are kept in memory.
+mount -t tmpfs -o mode=755 state $STATE
 opcontrol --start --no-vmlinux >/dev/null
 rm -rf $STATE/samples/current $STATE/samples/oprofiled.log $RC
 replay lpcpu <<END
@@ -69,6 +71,7 @@ opcontrol --deinit
 test ! -e /dev/oprofile/cpu_type
 END
 rm $RC
+umount --lazy $STATE
 
 # Eclipse runs opcontrol through pkexec, and the reports as the user.
 pkexec="env PKEXEC_UID=1234"

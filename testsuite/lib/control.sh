@@ -38,6 +38,7 @@ spun() { samples "$TMPDIR/bin/spin\$" "$(opreport --long-filenames "$@" 2>/dev/n
 # With this event `faults N` gives exactly N samples, and `touched [OPREPORT ARGUMENTS]` finds them.
 # shellcheck disable=SC2034
 EXACT=PAGE_FAULTS:1:0:0:1
+# shellcheck disable=SC2120
 touched() { samples ' touch_pages$' "$(opreport -l "$TMPDIR/bin/faults" "$@" 2>/dev/null)"; }
 
 # Ends the daemon, and forgets the setup and the samples.
