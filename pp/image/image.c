@@ -176,9 +176,9 @@ static bool open_debug_link(struct pp_image *image, struct pp_finder *finder)
 		op_auto(free) char *place =
 			op_format("%s%.*s%s%s", places[i][0], directory, name, places[i][1], link);
 		op_auto(free) char *path = pp_find(finder, place, NULL);
-		op_auto(error) struct op_error *err = path ? open_object(path, &image->debug) :
-							     NULL;
 
+		if (path)
+			op_error_free(open_object(path, &image->debug));
 		if (image->debug.elf && checksum(image->debug.elf) == crc)
 			return true;
 		close_object(&image->debug);

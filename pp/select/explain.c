@@ -31,9 +31,9 @@ static void list_sessions(const char *samples, struct op_strings *sessions)
 {
 	op_auto(fd) int dir = open(samples, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	op_auto(strings) struct op_strings names = { 0 };
-	op_auto(error) struct op_error *err = op_list_directory(dir, &names);
 	struct stat st;
 
+	op_error_free(op_list_directory(dir, &names));
 	op_vector_each(name, &names) {
 		if (**name != '.' && !fstatat(dir, *name, &st, 0) && S_ISDIR(st.st_mode))
 			offer(sessions, op_strdup(*name));

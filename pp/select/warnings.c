@@ -105,8 +105,9 @@ static void add_statistics(const struct pp_session *session, const char *directo
 	op_auto(free) char *path = op_format("%s/%s", session->path, directory);
 	op_auto(fd) int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	op_auto(strings) struct op_strings names = { 0 };
-	op_auto(error) struct op_error *err = dir < 0 ? NULL : op_list_directory(dir, &names);
 
+	if (dir >= 0)
+		op_error_free(op_list_directory(dir, &names));
 	op_vector_each(name, &names) {
 		op_auto(free) char *inner = op_format("%s/%s", directory, *name);
 		bool top = !strchr(directory, '/');
