@@ -4,7 +4,7 @@
 #include "daemon/wire/wire.h"
 #include "libop/setup/setup.h"
 
-#define OPD_CHANNEL_HELPER "oprofile-channel"
+#define OPD_CHANNEL_HELPER "opd-channel"
 
 enum opd_active_type {
 	/* From a guest to dom0, through the ring. */

@@ -1,5 +1,5 @@
 /*
- * oprofile-channel: the end of an active guest's channel that needs Xen's libraries.  It moves
+ * opd-channel: the end of an active guest's channel that needs Xen's libraries.  It moves
  * bytes and parses none of a guest's.  It ends when its socket to the daemon closes.
  */
 #pragma once

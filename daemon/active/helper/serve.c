@@ -16,7 +16,7 @@
 #define BURST_NS (4 * OP_SECOND)
 #define WAKE_BYTES 4096
 
-#define LOCK_FILE "/run/oprofile-channel.lock"
+#define LOCK_FILE "/run/opd-channel.lock"
 #define LOCK_TRIES 20
 #define LOCK_RETRY_US 100000
 

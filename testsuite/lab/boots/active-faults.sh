@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # run() sets out, err and status
 # One active guest is killed, paused and rebooted, and then lies, while another just works.
 # lab-counted: 1
+# lab-cpus: 1
 
 good=$(lab-guest -n good linux pvh)
 bad=$(lab-guest -n bad linux pv)

@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # run() sets out, err and status
 # Dom0, two active guests, a passive one and one that never joins, in one profile.
 # lab-counted: 1
+# lab-cpus: 1
 
 web=$(lab-guest -n web linux pv)
 db=$(lab-guest -n db linux pvh)
