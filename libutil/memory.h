@@ -40,7 +40,7 @@ void op_set_string(char **slot, const char *text);
 #define op_new(type) ((type *)op_calloc(1, sizeof(type)))
 
 /* `op_auto(free) char *name = ...` calls op_cleanup_free(&name) when the scope ends. */
-#define op_auto(kind) __attribute__((cleanup(op_cleanup_##kind)))
+#define op_auto(kind) __attribute__((cleanup(op_cleanup_##kind), unused))
 
 /* Defines op_auto(kind) for pointers that `destroy` releases. */
 #define OP_DEFINE_AUTO(kind, type, destroy)                  \

@@ -41,7 +41,8 @@ static const uint64_t *parse_chain(const struct opd_stream *stream, const uint64
 		if (part)
 			*part = (struct addresses){ words + i + 1, 0 };
 	}
-	extras->chain_is_full = frames >= (stream->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH);
+	extras->chain_is_full = frames >=
+				(size_t)(stream->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH);
 	return words + count;
 }
 
