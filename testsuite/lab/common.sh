@@ -4,6 +4,7 @@
 PATH=$PATH:/usr/sbin:/sbin
 # The lab boots the Xen that the package was built for.
 XEN_VERSION=$(pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2) || :
+export XEN_VERSION
 export LAB_CACHE=${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/oprofile-xen-lab}
 
 die() {
@@ -23,7 +24,7 @@ cached() {
 		flock 9
 		[ ! -d "$dir" ] || exit 0
 		rm -rf "$dir.new" && mkdir "$dir.new" && cd "$dir.new" &&
-			LAB=$LAB "$LAB/stages/$stage" "$@" >&2 9>&- && mv "$dir.new" "$dir"
+			"$LAB/stages/$stage" "$@" >&2 9>&- && mv "$dir.new" "$dir"
 	) 9>"$dir.lock" || die "cannot prepare $stage $*"
 	echo "$dir"
 }

@@ -5,6 +5,7 @@
 /* Costs are known only afterwards and only as dom0 sees them, so aim below each limit. */
 #define MARGIN 0.8
 #define DOM0_TIMES_OVERHEAD 10
+#define MOST_OF_DOM0 0.5 /* or a real-time process could starve the daemon */
 #define FIRST_LOOK_NS (50.0 * OP_MICROSECOND)
 #define SMOOTHING 8
 
@@ -39,7 +40,7 @@ static uint64_t random_below(struct opd_survey *survey, uint64_t limit)
 /* The shortest slot that keeps the sampler within its share of a dom0 CPU. */
 static uint64_t shortest_slot(const struct opd_survey *survey)
 {
-	double share = OP_MIN(DOM0_TIMES_OVERHEAD * survey->settings.overhead, 1.0);
+	double share = OP_MIN(DOM0_TIMES_OVERHEAD * survey->settings.overhead, MOST_OF_DOM0);
 
 	return (uint64_t)((survey->round_ns + survey->delay_ns) / (MARGIN * share));
 }

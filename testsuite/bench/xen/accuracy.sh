@@ -37,9 +37,7 @@ scenario() {
 	chrt -f 10 simple_estimators "$id" $seconds "$(address hot_a)" "$(address hot_b)" >/tmp/simple
 	xl pause subject
 	errors "$timing" "$(lab-peek "$id" hot_a_ns hot_b_ns)" </tmp/simple
-	for guest in $(xl list | awk 'NR > 2 { print $1 }'); do
-		xl destroy "$guest"
-	done
+	guests destroy
 }
 
 printf '%-16s %-16s %10s %9s\n' guest estimator total "hot_a"
