@@ -5,7 +5,7 @@
 # lab-counted: 1
 # lab-cpus: 1
 # lab-timeout: 3600
-seconds=10
+seconds=4
 
 # figure NAME DIRECTORY: from the first record of that part of the session.
 figure() {
@@ -15,8 +15,8 @@ figure() {
 
 # dom0_percent OPTION...: the share of a CPU that dom0 uses while it profiles so.
 dom0_percent() {
-	opcontrol --start "$@" >/dev/null
-	sleep 2
+	opcontrol --start --no-vmlinux "$@" >/dev/null
+	sleep 1
 	opcontrol --reset
 	sleep $seconds
 	opcontrol --shutdown >/dev/null
@@ -35,7 +35,7 @@ scenario() {
 		'BEGIN { printf "%-28s %8d %8.2f%% %8.2f%% %8.2f%%\n", name, taken, without, with, with - without }'
 }
 
-id=$(lab-guest guest linux pvh)
+id=$(lab-guest guest linux pv)
 lab-in guest 'opcontrol --start-daemon' >/dev/null
 mixed='while :; do ls -lR /sys/devices/system | sort | gzip; done'
 
