@@ -90,13 +90,13 @@ static void write_arcs(const struct gmon *gmon)
 			op_vector_push(&arcs, op_sample_file_node(&file->data, i));
 	}
 	arcs.count = op_merge_counts(arcs.items, arcs.count);
-	for (size_t i = 0; last && i < arcs.count; i++) {
-		struct pp_call call = pp_call_at(last, arcs.items[i].key);
+	op_vector_each(arc, &arcs) {
+		struct pp_call call = pp_call_at(last, arc->key);
 
 		pp_putc(gmon->out, GMON_TAG_CG_ARC);
 		put_address(gmon, pp_image_address(gmon->image, call.caller));
 		put_address(gmon, pp_image_address(gmon->image, call.callee));
-		put_u32(gmon, arcs.items[i].count);
+		put_u32(gmon, arc->count);
 	}
 }
 

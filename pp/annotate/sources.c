@@ -3,6 +3,7 @@
 #include "libop/symbol/sort.h"
 #include "pp/base/number.h"
 #include "pp/base/progress.h"
+#include "pp/profile/order.h"
 
 #define ROWS_PER_JOB 512
 
@@ -61,6 +62,22 @@ static void gather_part(void *context, size_t index)
 	}
 }
 
+/* Symbols that share a line go as in OProfile: by where their name first comes in the profile. */
+static void rank_names(struct pp_rows *rows)
+{
+	op_auto(keymap) struct op_keymap names = { 0 };
+
+	pp_rows_sort(rows,
+		     &(struct pp_order){ { PP_BY_IMAGE, PP_BY_ADDRESS }, 2, .long_names = true });
+	op_vector_each(row, rows) {
+		struct pp_symbol *symbol = (*row)->symbol;
+		struct op_keymap_entry *entry =
+			op_keymap_insert(&names, symbol->name, strlen(symbol->name));
+
+		symbol->mark = entry->number = entry->number ?: names.count;
+	}
+}
+
 static int compare_symbols(const void *a, const void *b)
 {
 	const struct pp_symbol *one = (*(struct pp_row *const *)a)->symbol;
@@ -68,6 +85,7 @@ static int compare_symbols(const void *a, const void *b)
 	int order = OP_COMPARE(one->location.line, other->location.line);
 
 	order = order ?: strcmp(one->image->name, other->image->name);
+	order = order ?: OP_COMPARE(one->mark, other->mark);
 	return order ?: OP_COMPARE(one->address, other->address);
 }
 
@@ -115,13 +133,14 @@ static int compare_sources(const void *a, const void *b)
 	return OP_COMPARE(other->share, one->share) ?: strcmp(other->name, one->name);
 }
 
-void pp_sources_gather(const struct pp_profile *profile, struct pp_sources *sources)
+void pp_sources_gather(struct pp_profile *profile, struct pp_sources *sources)
 {
 	size_t jobs = (profile->rows.count + ROWS_PER_JOB - 1) / ROWS_PER_JOB;
 	op_auto(free) struct pp_sources *parts = op_calloc(jobs, sizeof(*parts));
 	struct gathering gathering = { profile, parts, sources };
 	op_auto(keymap) struct op_keymap by_name = { 0 };
 
+	rank_names(&profile->rows);
 	pp_parallel("counting by line", jobs, gather_part, &gathering);
 	for (size_t i = 0; i < jobs; i++)
 		merge_part(sources, &by_name, &parts[i]);

@@ -72,26 +72,27 @@ static void describe_image(void *context, size_t index)
 		locate(rows, describing->what == PP_DESCRIBE_DETAILS);
 }
 
+static struct pp_rows *group_for(struct describing *describing, struct op_intmap *index_of,
+				 const struct pp_image *image)
+{
+	struct op_intmap_slot *known = op_intmap_insert(index_of, (uintptr_t)image);
+
+	if (known->number)
+		return describing->images.items + known->number - 1;
+	known->number = describing->images.count + 1;
+	return op_vector_add(&describing->images);
+}
+
 void pp_rows_describe(const struct pp_rows *rows, enum pp_description what, enum pp_demangle style)
 {
 	struct describing describing = { .what = what, .style = style };
 	op_auto(intmap) struct op_intmap index_of = { 0 };
-	const struct pp_image *last = NULL;
-	size_t index = 0;
+	struct pp_rows *group = NULL;
 
 	op_vector_each(row, rows) {
-		if ((*row)->symbol->image != last) {
-			last = (*row)->symbol->image;
-
-			struct op_intmap_slot *known = op_intmap_insert(&index_of, (uintptr_t)last);
-
-			if (!known->number) {
-				op_vector_push(&describing.images, (struct pp_rows){ 0 });
-				known->number = describing.images.count;
-			}
-			index = known->number - 1;
-		}
-		op_vector_push(&describing.images.items[index], *row);
+		if (!group || group->items[0]->symbol->image != (*row)->symbol->image)
+			group = group_for(&describing, &index_of, (*row)->symbol->image);
+		op_vector_push(group, *row);
 	}
 	if (what == PP_DESCRIBE_NAMES && rows->count < FEW_ROWS) {
 		for (size_t i = 0; i < describing.images.count; i++)

@@ -74,6 +74,7 @@ static void rank_images(struct sorting *sorting, const struct pp_rows *rows)
 		}
 		last = row;
 	}
+	op_vector_reserve(&images, sorting->ranks.count);
 	op_intmap_each(slot, &sorting->ranks)
 		op_vector_push(&images, (struct pp_image *)(uintptr_t)slot->key);
 	qsort_r(images.items, images.count, sizeof(*images.items), compare_images,

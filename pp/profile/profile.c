@@ -186,7 +186,7 @@ static void add_details(struct pp_image *image, const struct pp_file **files, si
 			row->details.count++;
 		}
 	}
-	if ((row = op_intmap_pointer(&row_of, PP_NO_SYMBOL))) {
+	if (strays.count && (row = op_intmap_pointer(&row_of, PP_NO_SYMBOL))) {
 		row->details.items = memcpy(details, strays.items, strays.count * sizeof(*details));
 		row->details.count = strays.count;
 	}

@@ -99,7 +99,7 @@ struct op_error *pp_selection_scan(struct pp_selection *selection, bool arcs);
 enum pp_reading { PP_READ_TOTALS, PP_READ_NODES };
 
 /* Reads them.  A file that cannot be used is named in a warning, and leaves the list. */
-void pp_selection_read(struct pp_selection *selection, enum pp_reading reading);
+void pp_selection_read(struct pp_selection *selection, enum pp_reading kind);
 
 /* Scans unless that is done, reads, and warns of losses.  It is an error if no file is left. */
 struct op_error *pp_selection_load(struct pp_selection *selection, bool arcs,

@@ -53,7 +53,7 @@ static void write_location(struct pp_xml *xml, const struct pp_symbol *symbol,
 {
 	const char *own = symbol->location.file;
 
-	if (at.file && at.file != own && (!own || strcmp(at.file, own) != 0))
+	if (at.file && own && at.file != own && strcmp(at.file, own) != 0)
 		pp_xml_text(xml->out, "file", at.file);
 	if (at.file)
 		pp_xml_number(xml->out, " line=\"", at.line, "\"");
