@@ -14,7 +14,7 @@ die() {
 	exit 1
 }
 
-[ $# = 1 ] && [ -f "$1/Makefile" ] || die "usage: $0 BUILD_DIR"
+[[ $# = 1 && -f $1/Makefile ]] || die "usage: $0 BUILD_DIR"
 BUILDDIR=$(readlink -f "$1")
 WORK=$(mktemp -d)
 trap 'rm -rf --one-file-system "$WORK"' EXIT
