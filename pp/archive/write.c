@@ -16,26 +16,26 @@ struct writing {
 	struct op_error **failures; /* one for each job */
 };
 
-/* /proc/kallsyms, which says that it is empty.  The copy stays private, as its addresses are. */
-static bool copy_generated(int from, int to)
-{
-	op_auto(buffer) struct op_buffer text = { 0 };
-	op_auto(error) struct op_error *err = op_read_fd(from, "", OP_MAX_FILE_BYTES, &text);
-
-	return !err && op_write_all(to, text.data, text.size) && !fchmod(to, OP_SESSION_FILE_MODE);
-}
-
 static bool copy_contents(int from, int to, const struct stat *source)
 {
 	const struct timespec times[] = { source->st_atim, source->st_mtim };
-	ssize_t sent;
-
-	if (!source->st_size)
-		return copy_generated(from, to) && !futimens(to, times);
-	while ((sent = sendfile(to, from, NULL, 1 << 30)) > 0)
-		continue;
+	op_auto(buffer) struct op_buffer generated = { 0 };
 	/* A program in an archive is there to be read, so it loses any set-id bits. */
-	return !sent && !fchmod(to, source->st_mode & ACCESSPERMS) && !futimens(to, times);
+	mode_t mode = source->st_mode & ACCESSPERMS;
+	ssize_t sent = 0;
+
+	/* /proc/kallsyms says that it is empty, and shows its addresses only to some readers. */
+	if (!source->st_size) {
+		op_auto(error) struct op_error *err =
+			op_read_fd(from, "", OP_MAX_FILE_BYTES, &generated);
+
+		if (err || !op_write_all(to, generated.data, generated.size))
+			return false;
+		mode = generated.size ? OP_SESSION_FILE_MODE : mode;
+	}
+	while (source->st_size && (sent = sendfile(to, from, NULL, 1 << 30)) > 0)
+		continue;
+	return !sent && !fchmod(to, mode) && !futimens(to, times);
 }
 
 static struct op_error *copy_one(struct pp_copy *copy, struct pp_destination *destination)

@@ -4,6 +4,7 @@
 
 #include "libop/symbol/elf.h"
 #include "libutil/file.h"
+#include "libutil/program.h"
 #include "libutil/text.h"
 
 static struct op_error *make_prefix(const char *what, const char *path, char **ret)
@@ -64,8 +65,11 @@ struct op_error *pp_finder_init(struct pp_finder *finder, const char *archive,
 				      .debuginfod = options->debuginfod };
 	if (archive)
 		op_try(make_prefix("archive", archive, &finder->archive));
-	if (options->root && *options->root)
-		op_try(make_prefix("root", options->root, &finder->root));
+	if (options->root && *options->root) {
+		/* Its images are then missing, like any others. */
+		op_warn_error(make_prefix("root", options->root, &finder->root));
+		finder->root = finder->root ?: op_strdup(options->root);
+	}
 	op_vector_each(name, &options->image_path)
 		op_try(add_image_path(finder, *name));
 	return NULL;

@@ -128,9 +128,8 @@ static bool is_live(const char *session_path)
 static struct op_error *add_session(struct pp_selection *selection, const char *name)
 {
 	bool is_path = *name == '/' || *name == '.';
-	const char *archive = selection->finder.archive;
 	op_auto(free) char *path =
-		is_path ? op_format("%s%s", archive && *name == '/' ? archive : "", name) :
+		is_path ? op_strdup(name) :
 			  op_format("%s/" OP_SAMPLES_DIR "/%s", selection->session_dir, name);
 	op_auto(fd) int dir = open_directory(path);
 
@@ -155,7 +154,10 @@ static struct op_error *add_sessions(struct pp_selection *selection)
 	if (!names->count)
 		op_strings_add(names, OP_CURRENT_SESSION);
 	op_vector_each(name, names) {
-		if (op_strings_contain(&selection->spec.lists[PP_TAG_SESSION_EXCLUDE], *name))
+		const struct op_strings earlier = { names->items, name - names->items, 0 };
+
+		if (op_strings_contain(&earlier, *name) ||
+		    op_strings_contain(&selection->spec.lists[PP_TAG_SESSION_EXCLUDE], *name))
 			continue;
 
 		struct op_error *failure = add_session(selection, *name);
@@ -228,7 +230,8 @@ static void resolve_globs(struct pp_selection *selection, enum pp_tag tag)
 	struct op_strings *globs = &selection->spec.lists[tag];
 
 	for (size_t i = 0, count = globs->count; i < count; i++) {
-		char *path = pp_find(&selection->finder, globs->items[i], NULL);
+		char *path = *globs->items[i] ? pp_find(&selection->finder, globs->items[i], NULL) :
+						NULL;
 
 		if (path)
 			op_vector_push(globs, path);

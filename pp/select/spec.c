@@ -51,7 +51,7 @@ struct op_error *pp_spec_sides(const struct op_strings *words, struct op_strings
 	}
 	if (inside || groups == 1 || (!sizes[0] && sizes[1]))
 		return bad_braces();
-	*count = sizes[0] ? 2 : 1;
+	*count = groups ?: 1;
 	return NULL;
 }
 
@@ -70,7 +70,7 @@ static struct op_error *parse_tag(enum pp_tag tag, const char *value, struct op_
 		return NULL;
 	}
 	pp_split_list(value, list);
-	if ((tag >= PP_TAG_EVENT || tag == PP_TAG_DOMAIN) && !strcmp(value, "all"))
+	if ((tag >= PP_TAG_EVENT || tag == PP_TAG_DOMAIN) && op_strings_contain(list, "all"))
 		op_strings_deinit(list);
 	else if ((tag >= PP_TAG_EVENT || tag == PP_TAG_DOMAIN) && !list->count)
 		return op_error_new("%s needs a value straight after the colon", pp_tag_names[tag]);
@@ -103,7 +103,7 @@ struct op_error *pp_spec_parse(const struct op_strings *words, struct pp_spec *s
 		if (tag != PP_TAG_NONE)
 			op_try(parse_tag(tag, op_after(word, pp_tag_names[tag]),
 					 &spec->lists[tag]));
-		else if (*word)
+		else
 			op_vector_push(&spec->lists[tag], realpath(word, NULL) ?: op_strdup(word));
 	}
 	return NULL;

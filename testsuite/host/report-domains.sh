@@ -103,6 +103,13 @@ matches "and its code" '<first>: /\* first total: +300' "$(opannotate --assembly
 opgprof domain:2 '*vmlinux*'
 matches "gprof reads a guest kernel's profile" '^ *75.00 .* first$' "$(gprof -b -p guest-kernel)"
 
+if command -v gprof2dot >/dev/null; then
+	matches "gprof2dot reads the call graph" 'serve" -> .*memcpy' \
+		"$(opreport -cgf | timeout 60 gprof2dot -f oprofile)"
+else
+	skip "gprof2dot reads the call graph" "it is not installed"
+fi
+
 validates "XML with guests follows our schema" "$SCHEMA" --details --debug-info
 equal "it has a row for each domain" 5 "$(xpath 'count(//domains/domain)')"
 equal "and says whose each binary is" 1000 \

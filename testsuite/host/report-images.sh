@@ -20,6 +20,10 @@ if command -v op2calltree >/dev/null; then
 	opreport -gdf linked 2>/dev/null | op2calltree >/dev/null
 	matches "op2calltree reads the details" '^fn=hot_a' "$(cat oprof.out.*)"
 fi
+before=$(rows -lg)
+refuses "opimport refuses this machine's own layout" 'own layout' opimport -a oprofile_data/abi -o x y
+find oprofile_data -type f -path '*{dep}*' -exec opimport -f -a oprofile_data/abi -o {} {} \;
+equal "and with --force keeps every count" "$before" "$(rows -lg)"
 rm -r oprofile_data
 
 # profile FILE [ROLE OFFSET_FUNCTION]: three samples at the start of first(), one at second().
