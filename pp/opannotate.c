@@ -79,6 +79,9 @@ static struct op_error *parse_command(int argc, char **argv, struct pp_annotatio
 				own, &annotation->options));
 	split_at_blanks(&annotation->objdump_params);
 	annotation->options.merge |= PP_MERGE_LIB;
+	/* Some builds of objdump would ask the servers unbidden. */
+	if (!annotation->options.debuginfod)
+		unsetenv("DEBUGINFOD_URLS");
 	return check_options(annotation);
 }
 
