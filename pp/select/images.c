@@ -193,6 +193,8 @@ enum pp_part pp_image_part(const struct pp_image *image, bool is_kernel)
 		if (image->info->role == OP_IMAGE_MODULE)
 			return PP_PART_MODULES;
 		is_kernel = op_image_role_is_kernel(image->info->role);
+	} else if (is_kernel && op_after(op_basename(image->name), "xen-syms")) {
+		return PP_PART_XEN;
 	} else if (pp_xenoprof_domain(image, &rest)) {
 		for (enum pp_part part = 0; part < PP_PARTS; part++) {
 			if (op_after(rest, part_names[part]))
