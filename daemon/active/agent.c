@@ -1,11 +1,6 @@
-/*
- * While dom0 has the recording, the guest's current session holds just what dom0 is sent.  What
- * the guest had recorded for itself is saved under another name first, out of reach of a reset.
- */
 #include "daemon/active/agent.h"
 
-#include <errno.h>
-
+#include "daemon/active/loan.h"
 #include "daemon/active/protocol.h"
 #include "daemon/active/sender.h"
 #include "libop/xen/guests.h"
@@ -18,20 +13,13 @@
 #define BUSY_RETRY_NS (10 * OP_MILLISECOND)
 #define REJOIN_NS (100 * OP_MILLISECOND)
 #define FAILED_RETRY_NS (10 * OP_SECOND)
-#define MAX_SESSION_SUFFIX 100
 
 #define XENBUS_DEVICE "/dev/xen/xenbus"
-#define SAVED_NOTE "what this guest recorded"
-
-/* Tells whether a session has been added to. */
-struct session_mark {
-	uint64_t start_ns, taken;
-};
 
 struct opd_agent {
 	struct opd_recorder *recorder;
 	const struct opd_context *context;
-	struct opd_domain *local;
+	struct opd_loan loan;
 	struct opd_watch *work; /* whatever needs the recorder is done from this timer */
 	char *status;
 
@@ -46,10 +34,6 @@ struct opd_agent {
 	struct opd_sender *sender;
 	uint64_t session;
 	struct op_strings notes_sent;
-
-	bool borrowed;
-	unsigned own_classes;
-	struct session_mark dom0_left; /* the session as it was given back, or zeros */
 };
 
 static void set_status(struct opd_agent *agent, const char *text)
@@ -72,7 +56,7 @@ static void describe_orders(struct opd_agent *agent, const struct opd_orders *or
 {
 	op_auto(buffer) struct op_buffer text = { 0 };
 
-	if (!agent->borrowed) {
+	if (!agent->loan.lent) {
 		set_status(agent, "dom0 has listed this guest: its events, call graphs and "
 				  "separation will apply when it starts");
 		return;
@@ -88,99 +72,13 @@ static void describe_orders(struct opd_agent *agent, const struct opd_orders *or
 	set_status(agent, text.data);
 }
 
-static void visit_mark(void *context, const struct op_record *record)
-{
-	if (record->domain.mode == OP_MODE_LOCAL)
-		*(struct session_mark *)context =
-			(struct session_mark){ record->start_ns, record->figures[OP_FIGURE_TAKEN] };
-}
-
-static struct session_mark mark_session(struct opd_agent *agent)
-{
-	struct session_mark mark = { 0 };
-
-	opd_store_each_record(agent->context->store, visit_mark, &mark);
-	return mark;
-}
-
-/* Saves the session as STEM-DATE-TIME, and says so in what follows it. */
-static struct op_error *set_aside(struct opd_agent *agent, const char *stem, const char *whose)
-{
-	time_t now = time(NULL);
-	struct tm fields;
-	char date[sizeof("YYYYMMDD-HHMMSS")];
-
-	opd_domain_retract(agent->local, SAVED_NOTE);
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &fields));
-	for (unsigned suffix = 0;; suffix++) {
-		/* With no precision, a zero prints as nothing. */
-		op_auto(free) char *name =
-			op_format("%s-%s%s%.0u", stem, date, suffix ? "." : "", suffix);
-		op_auto(error) struct op_error *err = opd_recorder_save(agent->recorder, name);
-
-		if (!err)
-			opd_domain_note(agent->local, SAVED_NOTE " %s is in session:%s", whose,
-					name);
-		if (!err || err->code == ENOENT)
-			return NULL;
-		if (err->code != EEXIST || suffix == MAX_SESSION_SUFFIX)
-			return op_take(err);
-	}
-}
-
-static struct op_error *clear_session(struct opd_agent *agent)
-{
-	struct session_mark mark = mark_session(agent);
-
-	if (mark.taken && mark.taken == agent->dom0_left.taken &&
-	    mark.start_ns == agent->dom0_left.start_ns)
-		return opd_recorder_reset(agent->recorder);
-	return set_aside(agent, "own", "before dom0 asked");
-}
-
-/* Samples that differ in this are hard to report together. */
-static unsigned classes_of(const struct op_setup *setup)
-{
-	return setup->separate_thread << 1 | setup->separate_cpu;
-}
-
 static void give_back(struct opd_agent *agent)
 {
-	if (!agent->borrowed)
+	if (!agent->loan.lent)
 		return;
 	opd_sender_destroy(op_take(agent->sender));
-	op_warn_error(opd_recorder_set_sampling(agent->recorder, false));
-	if (classes_of(agent->context->setup) != agent->own_classes &&
-	    opd_recorder_user_wants_sampling(agent->recorder))
-		op_warn_error(set_aside(agent, "dom0", "for dom0"));
-	agent->dom0_left = mark_session(agent);
-	op_warn_error(opd_recorder_give_back(agent->recorder));
-	agent->borrowed = false;
+	opd_loan_end(&agent->loan);
 	op_warn("dom0 has finished: this guest's own settings apply again");
-}
-
-/* A guest that lacks one of the events still has the timer. */
-static struct op_error *borrow_for(struct opd_agent *agent, struct op_setup *settings)
-{
-	op_auto(error) struct op_error *err = opd_recorder_borrow(agent->recorder, settings);
-	const char *timer = "TIMER:1000000";
-
-	if (!err)
-		return NULL;
-
-	op_auto(strings) struct op_strings asked = settings->events;
-	op_auto(free) char *note = op_format("%s, so only the timer is sampled", err->message);
-
-	op_vector_each(event, &asked)
-		if (op_after(*event, "TIMER:"))
-			timer = *event;
-	settings->events = (struct op_strings){ 0 };
-	op_strings_add(&settings->events, timer);
-	op_try(opd_recorder_borrow(agent->recorder, settings));
-	op_warn("%s", note);
-	if (agent->link)
-		opd_wire_note(opd_link_output(agent->link), note);
-	return NULL;
 }
 
 static void begin_session(struct opd_agent *agent, uint64_t session)
@@ -192,20 +90,15 @@ static void begin_session(struct opd_agent *agent, uint64_t session)
 
 static struct op_error *borrow(struct opd_agent *agent, struct opd_orders *orders)
 {
-	bool was_sampling = opd_recorder_sampling(agent->recorder);
+	op_auto(free) char *substitution = NULL;
 
-	op_warn_error(opd_recorder_set_sampling(agent->recorder, false));
-	agent->own_classes = classes_of(agent->context->setup);
-
-	struct op_error *err = clear_session(agent) ?: borrow_for(agent, &orders->settings);
-
-	if (err)
-		return op_error_first(err,
-				      opd_recorder_set_sampling(agent->recorder, was_sampling));
-	agent->borrowed = true;
+	op_try(opd_loan_begin(&agent->loan, &orders->settings, &substitution));
 	begin_session(agent, orders->session);
-	if (agent->link)
-		agent->sender = opd_sender_create(agent->local, agent->link);
+	if (!agent->link)
+		return NULL;
+	if (substitution)
+		opd_wire_note(opd_link_output(agent->link), substitution);
+	agent->sender = opd_sender_create(opd_store_local(agent->context->store), agent->link);
 	return NULL;
 }
 
@@ -214,7 +107,7 @@ static void visit_notes(void *context, const struct op_record *record)
 	struct opd_agent *agent = context;
 
 	op_vector_each(note, &record->notes) {
-		if (op_after(*note, SAVED_NOTE) || op_strings_contain(&agent->notes_sent, *note))
+		if (op_after(*note, OPD_LOAN_NOTE) || op_strings_contain(&agent->notes_sent, *note))
 			continue;
 		op_strings_add(&agent->notes_sent, *note);
 		opd_wire_note(opd_link_output(agent->link), *note);
@@ -234,14 +127,14 @@ static struct op_error *obey(struct opd_agent *agent, struct opd_orders *orders)
 {
 	if (orders->refusal)
 		return op_error_new("it refused what was sent: %s", orders->refusal);
-	if (!agent->borrowed && orders->sampling)
+	if (!agent->loan.lent && orders->sampling)
 		op_try(borrow(agent, orders));
-	if (agent->borrowed && orders->session != agent->session) {
+	if (agent->loan.lent && orders->session != agent->session) {
 		op_warn_error(opd_recorder_reset(agent->recorder));
 		catch_up(agent);
 		begin_session(agent, orders->session);
 	}
-	if (agent->borrowed) {
+	if (agent->loan.lent) {
 		if (orders->sampling != opd_recorder_sampling(agent->recorder))
 			op_try(opd_recorder_set_sampling(agent->recorder, orders->sampling));
 		op_warn_error(opd_recorder_flush(agent->recorder));
@@ -387,7 +280,7 @@ struct opd_agent *opd_agent_create(struct opd_recorder *recorder)
 
 	agent->recorder = recorder;
 	agent->context = opd_recorder_context(recorder);
-	agent->local = opd_store_local(agent->context->store);
+	agent->loan.recorder = recorder;
 	agent->work = opd_watch_timer(agent->context->loop, work, agent);
 	run_helper(agent);
 	opd_loop_run(agent->context->loop, is_settled, agent, FIRST_WAIT_NS);
