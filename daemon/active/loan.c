@@ -1,12 +1,10 @@
 #include "daemon/active/loan.h"
 
 #include <errno.h>
-#include <time.h>
 
+#include "libutil/clock.h"
 #include "libutil/program.h"
 #include "libutil/text.h"
-
-#define MAX_SESSION_SUFFIX 100
 
 static void visit_mark(void *context, const struct op_record *record)
 {
@@ -28,25 +26,22 @@ static struct opd_session_mark mark_session(struct opd_loan *loan)
 static struct op_error *set_aside(struct opd_loan *loan, const char *stem, const char *whose)
 {
 	struct opd_domain *local = opd_store_local(opd_recorder_context(loan->recorder)->store);
-	time_t now = time(NULL);
+	struct timespec now = op_timespec(op_clock_ns(CLOCK_REALTIME));
 	struct tm fields;
 	char date[sizeof("YYYYMMDD-HHMMSS")];
 
-	opd_domain_retract(local, OPD_LOAN_NOTE);
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now, &fields));
-	for (unsigned suffix = 0;; suffix++) {
-		/* With no precision, a zero prints as nothing. */
-		op_auto(free) char *name =
-			op_format("%s-%s%s%.0u", stem, date, suffix ? "." : "", suffix);
-		op_auto(error) struct op_error *err = opd_recorder_save(loan->recorder, name);
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime_r(&now.tv_sec, &fields));
 
-		if (!err)
-			opd_domain_note(local, OPD_LOAN_NOTE " %s is in session:%s", whose, name);
-		if (!err || err->code == ENOENT)
-			return NULL;
-		if (err->code != EEXIST || suffix == MAX_SESSION_SUFFIX)
-			return op_take(err);
-	}
+	op_auto(free) char *name =
+		op_format("%s-%s.%03d", stem, date, (int)(now.tv_nsec / OP_MILLISECOND));
+
+	opd_domain_retract(local, OPD_LOAN_NOTE);
+
+	op_auto(error) struct op_error *err = opd_recorder_save(loan->recorder, name);
+
+	if (!err)
+		opd_domain_note(local, OPD_LOAN_NOTE " %s is in session:%s", whose, name);
+	return !err || err->code == ENOENT ? NULL : op_take(err);
 }
 
 static struct op_error *clear_session(struct opd_loan *loan)
