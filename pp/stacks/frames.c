@@ -15,13 +15,14 @@ char *pp_frames_event_name(const struct pp_file *file)
 	return op_format("%s:%" PRIu64, name->event, name->count);
 }
 
+/* Linux calls a machine "(none)" until it is named. */
 static char *host_name(const struct pp_graph_side *side, const struct pp_file *file)
 {
 	op_vector_each(domain, &side->selection->domains) {
 		const struct op_record *record = (*domain)->record;
 
 		if ((*domain)->session == file->place->domain->session && record && record->host &&
-		    *record->host)
+		    *record->host && strcmp(record->host, "(none)") != 0)
 			return op_strdup(record->host);
 	}
 	return op_strdup("host");

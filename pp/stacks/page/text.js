@@ -20,7 +20,8 @@ function formatShare(part, whole) {
 
 function formatTime(ns) {
 	if (ns < 1e9) return `${Number((ns / 1e6).toPrecision(3))} ms`;
-	return `${formatCount(Math.floor(ns / 1e9))}.${Math.floor(ns / 1e8) % 10} s`;
+	const tenths = Math.round(ns / 1e8);
+	return `${formatCount(Math.floor(tenths / 10))}.${tenths % 10} s`;
 }
 
 function sideTitle(side) {
