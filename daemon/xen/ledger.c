@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "libutil/clock.h"
+
 /* A vCPU that can be seen at all escapes this many polls at work once in 20,000 times. */
 #define PATIENCE_SPANS 10
-/* How many times harder short bursts may be to see. */
-#define SHORT_BURST_PATIENCE 4
+/* On top of that, for while the sampler is held up. */
+#define PATIENCE_NS (500 * OP_MILLISECOND)
 
 enum burst { SHORT_BURST, LONG_BURST };
 
@@ -88,11 +90,11 @@ static void share_out(struct opd_ledger *ledger, uint64_t may_wait_ns, struct op
 void opd_ledger_pay(struct opd_ledger *ledger, const struct opd_account *account,
 		    struct opd_payee *payee)
 {
-	uint64_t patience_ns = PATIENCE_SPANS * account->longest_span_ns;
+	uint64_t patience_ns = PATIENCE_NS + PATIENCE_SPANS * account->longest_span_ns;
 
 	ledger->owed_ns += account->cpu_ns;
 	if (ledger->sightings.count && !ledger->paid) {
-		share_out(ledger, SHORT_BURST_PATIENCE * patience_ns, payee);
+		share_out(ledger, patience_ns, payee);
 		ledger->patience_ns = ledger->owed_ns + patience_ns;
 		return;
 	}

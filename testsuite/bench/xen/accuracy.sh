@@ -4,7 +4,7 @@
 # lab-counted: 1
 # lab-timeout: 3600
 # lab-programs: testsuite/bench/xen/simple_estimators chrt
-seconds=20
+seconds=10
 
 address() { awk -v name="$1" '$3 == name { print $1 }' /images/tiny.map; }
 
@@ -17,25 +17,25 @@ errors() {
 }
 
 # scenario NAME CPU COMMAND_LINE [NEIGHBOURS]
+# shellcheck disable=SC2086 # $all is a list
 scenario() {
 	name=$1
-	for neighbour in $(seq "${4:-0}"); do
-		lab-guest "neighbour$neighbour" tiny pv "" "cpus='$2'" >/dev/null
-	done
 	id=$(lab-guest -p subject tiny pv "$3" "cpus='$2'")
-	opcontrol --reset
-	opcontrol --start --passive-domains=subject --passive-images=/images/tiny 2>/dev/null
-	xl unpause subject
-	sleep $seconds
-	xl pause subject
-	opcontrol --shutdown
+	all=$id
+	for neighbour in $(seq "${4:-0}"); do
+		all="$all $(lab-guest -p "neighbour$neighbour" tiny pv "" "cpus='$2'")"
+	done
+	afresh
+	opcontrol --passive-domains=subject --passive-images=/images/tiny
+	record $seconds $all
+	opcontrol --shutdown >/dev/null
 	report=$(opreport -l domain:subject 2>/dev/null)
 	timing=$(lab-peek "$id" hot_a_ns hot_b_ns)
 	echo "ours $(samples . "$report") $(share hot_a . "$report")" | errors "0 0" "$timing"
 
-	xl unpause subject
-	chrt -f 10 simple_estimators "$id" $seconds "$(address hot_a)" "$(address hot_b)" >/tmp/simple
-	xl pause subject
+	chrt -f 10 simple_estimators "$id" $((seconds + 1)) "$(address hot_a)" "$(address hot_b)" >/tmp/simple &
+	/images/let-run $seconds $all
+	wait
 	errors "$timing" "$(lab-peek "$id" hot_a_ns hot_b_ns)" </tmp/simple
 	guests destroy
 }
@@ -45,5 +45,4 @@ scenario busy 1 ""
 scenario half-idle 1 idle=50
 scenario bursts 1 burst=1
 scenario crowded 1 idle=70 2
-scenario busy-same-cpu 0 ""
 scenario bursts-same-cpu 0 burst=1

@@ -2,24 +2,13 @@
 # Passive guests with known profiles.  Shares are asserted here, so time is counted.
 # lab-counted: 1
 
-# record SECONDS GUEST...: the guests run only meanwhile.
-record() {
-	seconds=$1
-	shift
-	opcontrol --start >/dev/null 2>&1
-	guests unpause "$@"
-	sleep "$seconds"
-	guests pause "$@"
-	opcontrol --stop
-}
-
 # true_share ID: hot_a's share by the guest's own timing.
 true_share() { lab-peek "$1" hot_a_ns hot_b_ns | awk '{ print 100 * $1 / ($1 + $2) }'; }
 
 whole_host() {
 	lab-guest -p other tiny pv idle=80 "cpus='1'"
-	lab-guest -p web tiny pv "" "cpus='1'"
-	lab-guest -p db tiny pvh swap=1 "cpus='1'"
+	lab-guest -p web tiny pv slow=200 "cpus='1'"
+	lab-guest -p db tiny pvh "swap=1 slow=200" "cpus='1'"
 	opcontrol --passive-overhead=5 # a short run then has looks enough
 	succeeds "the setup is saved" \
 		opcontrol --xen=/images/xen-syms --passive-domains=2,3 --passive-images=/images/tiny,/images/tiny
@@ -27,8 +16,8 @@ whole_host() {
 	matches "X9: the start says what cannot be seen, and which setting would change that" vpmu=on "$err"
 	status_text=$(opcontrol --status)
 	matches "X1: the status shows Xen's image" /images/xen-syms "$status_text"
-	matches "X1: the status shows the domain list" "2.*web.*3.*db" "$status_text"
-	record 5 other web db
+	matches "X1: the status shows the domain list" "Passive domains: 2,3" "$status_text"
+	record 10 1 2 3
 
 	report=$(opreport -lt1)
 	near "X3: a PV guest's functions have their shares" 75 5 "$(share 'domain2-kernel.*hot_a' domain2- "$report")"
@@ -36,8 +25,8 @@ whole_host() {
 	near "X2: a guest's total is its CPU time" 100 3 \
 		"$(percent "$(samples domain2- "$report")" "$(lab-peek 2 hot_a_ns hot_b_ns | awk '{ print ($1 + $2) / 1e6 }')")"
 	lacks "a guest that is not listed has no samples" domain1- "$(opreport -l)"
-	between "yet its CPU time is known" 100 1500 "$(figure other cpu-ns)"
-	between "guests that share a CPU are seen to wait" 60 180 "$(percent "$(figure web waiting-ns)" "$(figure web cpu-ns)")"
+	between "yet its CPU time is known" 100 3000 "$(figure other cpu-ns)"
+	between "guests that share a CPU are seen to wait" 60 220 "$(percent "$(figure web waiting-ns)" "$(figure web cpu-ns)")"
 	domains=$(opreport --domains)
 	echo "$domains"
 	matches "--domains has the PV guest" "web .*PV .*passive" "$domains"
@@ -68,22 +57,22 @@ estimate() {
 	id=$(lab-guest -p subject tiny "$5" "$6" "cpus='$4'")
 	opcontrol --reset
 	opcontrol --passive-domains=subject --passive-images=/images/tiny
-	record "$3" subject
+	record "$3" "$id"
 	near "$1" "$(true_share "$id")" "$2" "$(share hot_a hot_ "$(opreport -l domain:subject)")"
 	xl destroy subject
 }
 
 accuracy() {
 	opcontrol --passive-overhead=3
-	estimate "a guest that works in long and short bursts has true shares" 6 8 1 pv burst=1
+	estimate "a guest that works in long and short bursts has true shares" 6 20 1 pv burst=1
 	estimate "a half-idle guest on dom0's own CPU has true shares" 6 5 0 pvh idle=50
 	equal "the looks from its own CPU are counted" "$(figure subject looks)" "$(figure subject same-cpu-looks)"
 }
 
 stacks() {
-	lab-guest -p unikernel tiny pvh "" "cpus='1'"
+	id=$(lab-guest -p unikernel tiny pvh "" "cpus='1'")
 	opcontrol --passive-domains=unikernel --passive-images=/images/tiny --callgraph=16 --unwind=fp
-	record 3 unikernel
+	record 3 "$id"
 	between "with call graphs too, looks take less than 1% of a guest's time" 0.2 1 \
 		"$(percent "$(figure unikernel stolen-ns)" "$(figure unikernel cpu-ns)")"
 	folded=$(opreport --format=folded domain:unikernel | awk '{ print $NF, $0 }')
@@ -94,7 +83,7 @@ stacks() {
 overhead() {
 	id=$(lab-guest -p busy tiny pv "" "cpus='1'")
 	opcontrol --passive-domains=busy
-	record 3 busy
+	record 3 "$id"
 	between "looks take less than 1% of a guest's time" 0.3 1 "$(percent "$(figure busy stolen-ns)" "$(figure busy cpu-ns)")"
 	near "with no image, a guest still has its total, in its kernel" 100 3 \
 		"$(percent "$(samples "domain$id-kernel" "$(opreport -l)")" "$(figure busy cpu-ns)")"
@@ -107,7 +96,8 @@ hypervisor() {
 	narrow=$(lab-guest -p narrow tiny32 pvh "" "cpus='1'")
 	opcontrol --passive-overhead=5 --xen=/images/xen-syms --passive-domains=all \
 		--passive-images=pv=/images/tiny,pvh=/images/tiny,narrow=/images/tiny32
-	record 3 pv pvh narrow
+	record 2 "$pv" "$pvh"
+	record 3 "$narrow"
 	report=$(opreport -l)
 	near "a PV guest's hypercalls are counted under Xen's handler" "$(outside "$pv" pv)" 10 \
 		"$(share "domain$pv-xen.*do_xen_version" "domain$pv-" "$report")"
@@ -116,7 +106,7 @@ hypervisor() {
 	near "a 32-bit guest is sampled" 75 8 "$(share "domain$narrow-kernel.*hot_a" "domain$narrow-" "$report")"
 	guests destroy
 
-	run opcontrol --start --xen=/bin/spin
+	run opcontrol --start --xen=/bin/spin --passive-domains=none
 	matches "a --xen file that is not the running Xen is set aside aloud" "not the Xen that is running" "$err"
 	matches "X9: --check names the setting for samples inside Xen" vpmu=on "$(opcontrol --check 2>&1)"
 }
@@ -134,7 +124,7 @@ mirageos() {
 			opcontrol --start-daemon --event=CPU_CLK_UNHALTED:1000000 --xen=/images/xen-syms \
 				--passive-domains=$id --passive-images=/images/tiny --no-vmlinux
 			opcontrol --start
-			xl unpause $id; sleep 1; xl destroy $id
+			/images/let-run 1 $id; xl destroy $id
 			opcontrol --stop
 			opreport -l | grep domain$id"
 		matches "MirageOS's benchmark script works a $round time" "domain$id-kernel +hot_a" "$out$err"

@@ -47,8 +47,8 @@ _start:	movl	$0x83, directory	/* the first 4 MiB, where they are */
 	call	hot_b
 	end	work
 
-	spin	hot_a, 90000
-	spin	hot_b, 30000
+	spin	hot_a, 9000000
+	spin	hot_b, 3000000
 
 	.bss
 	.balign	4096

@@ -45,3 +45,10 @@ afresh() {
 } >/dev/null 2>&1
 
 no_zombies() { ! xl list | grep -q '(null)'; }
+
+# record SECONDS ID...: samples paused guests, which run only meanwhile.
+record() {
+	opcontrol --start >/dev/null 2>&1
+	/images/let-run "$@"
+	opcontrol --stop >/dev/null
+}

@@ -1,0 +1,41 @@
+# shellcheck shell=sh
+# A Linux guest with two vCPUs and a disk, and what an administrator does to it; then an HVM guest.
+
+has_looks() { opcontrol --dump && [ "$(figure "$1" looks)" -ge "$2" ]; }
+
+lab-guest -d big linux pvh "" vcpus=2
+xl sched-credit2 -d big -c 150
+run lab-in big opcontrol --start --passive-domains=1
+matches "X6: a guest that asks for passive domains is told why not" "unprivileged.*guest|not dom0" "$err"
+
+opcontrol --start --passive-domains=all --event=TIMER:10000000 --passive-overhead=3 --no-vmlinux
+lab-in big 'dd if=/dev/xvda of=/dev/null bs=4k iflag=direct count=200; taskset 2 spin 0 8' 2>/dev/null
+opcontrol --dump
+equal "a guest's vCPUs are counted" 2 "$(figure big vcpus)"
+equal "its busiest vCPU is named" 1 "$(figure big busiest-vcpu)"
+equal "its cap is recorded" 150 "$(figure big cap-percent)"
+between "dom0's time in its disk's back end is told apart" 1 "$(figure Domain-0 cpu-ns)" "$(figure big service-ns)"
+
+xl mem-set big 200
+# shellcheck disable=SC2016 # for the guest's shell
+lab-in big 'cpu=/sys/devices/system/cpu/cpu1/online; echo 0 >$cpu; spin 0 0.5; echo 1 >$cpu; taskset 2 spin 0 0.5'
+succeeds "a guest that is sampled can be saved" xl save big /lab/big.save
+succeeds "X12: which leaves no zombie, though its memory was read" eventually no_zombies
+succeeds "and restored" xl restore /lab/big.save
+rm /lab/big.save
+before=$(figure big looks)
+lab-in big 'spin >/dev/null 2>&1 &'
+succeeds "after which it is sampled again" eventually has_looks big $((before + 20))
+xl destroy big
+
+lab-guest -n hvm linux hvm
+succeeds "an HVM guest is sampled from its firmware on" eventually has_looks hvm 10
+opcontrol --stop
+xl destroy hvm
+between "dom0's time in its QEMU is told apart" 1 "$(figure Domain-0 cpu-ns)" "$(figure hvm service-ns)"
+near "through ballooning, hotplug and a save, a guest's samples are its CPU time" 10 0.3 \
+	"$(percent "$(figure big taken)" "$(figure big cpu-ns)")"
+equal "and each is reported or counted as lost" "$(figure big taken)" \
+	$(($(samples . "$(opreport -l domain:big 2>/dev/null)") + $(figure big unseen)))
+opreport --domains
+finish
