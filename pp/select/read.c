@@ -43,9 +43,22 @@ static struct op_error *map_file(int fd, struct pp_file *file)
 	return op_sample_file_parse(bytes, st.st_size, &file->data);
 }
 
-static struct op_error *parse_file(int dir, const char *path, char *buffer, struct pp_file *file)
+/* Noting the access to a fresh file costs several times the read, but only its owner may skip it.
+ */
+static int open_file(int dir, const char *path, int *flags)
 {
-	op_auto(fd) int fd = openat(dir, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	int fd = openat(dir, path, *flags);
+
+	if (fd >= 0 || errno != EPERM)
+		return fd;
+	*flags &= ~O_NOATIME;
+	return openat(dir, path, *flags);
+}
+
+static struct op_error *parse_file(int dir, const char *path, int *flags, char *buffer,
+				   struct pp_file *file)
+{
+	op_auto(fd) int fd = open_file(dir, path, flags);
 	ssize_t size = fd < 0 ? -1 : read(fd, buffer, SMALL_FILE_BYTES);
 	const struct op_sample_header *header = &file->data.header;
 
@@ -84,6 +97,7 @@ static void read_files(void *context, size_t index)
 	const struct reading *reading = context;
 	const struct job *job = &reading->jobs.items[index];
 	char buffer[SMALL_FILE_BYTES] __attribute__((aligned(8)));
+	int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | O_NOATIME;
 	op_auto(fd) int dir = -1;
 
 	for (struct pp_file *file = job->first; file < job->end; file++) {
@@ -102,7 +116,7 @@ static void read_files(void *context, size_t index)
 
 		op_auto(free) char *path = dir < 0 ? pp_file_path(file) : NULL;
 
-		file->fault = parse_file(dir, path ?: file->leaf->text, buffer, file);
+		file->fault = parse_file(dir, path ?: file->leaf->text, &flags, buffer, file);
 		keep(file, reading->kind, &reading->arenas[index]);
 	}
 }
