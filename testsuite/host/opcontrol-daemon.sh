@@ -45,6 +45,8 @@ opcontrol --reset >/dev/null
 faults 100
 opcontrol --dump
 equal "--reset while sampling forgets only what came before" 100 "$(touched)"
+matches "two sessions can be compared as the guide shows" "diff %" \
+	"$(opreport -l '{' session:one '}' '{' session:current '}' 2>&1)"
 
 kill -USR1 "$pid" && kill -USR2 "$pid" && kill -ALRM "$pid" && kill -HUP "$pid"
 succeeds "the daemon logs a SIGHUP" eventually grep -q "Received SIGHUP" $STATE/samples/oprofiled.log

@@ -37,6 +37,9 @@ equal "a refused run loses neither profile" "$second $first" "$(touched) $(spun 
 equal "the command has its own options and streams" "-v in" "$(echo in | operf sh -c 'echo "$0" "$(cat)"' -v 2>/dev/null)"
 matches "its failure is told" "status.* 3" "$(operf sh -c 'exit 3' 2>&1)"
 
+operf $timer spin 0 0.1 2>/dev/null && operf $timer spin 0 0.1 2>/dev/null
+matches "two runs can be compared as the guide shows" "diff %" "$(opreport -l "$TMPDIR/bin/spin" '{' session:previous '}' '{' '}')"
+
 operf $timer -g -t -c -l -d other spin 0 0.2 2>/dev/null
 matches "-g records whole stacks" "main;work;hot_a [0-9]+" "$(opreport --session-dir=other --format=folded)"
 matches "-t and -c separate threads and CPUs" 'TIMER\.1000000\.0\.[0-9]+\.[0-9]+\.[0-9]+$' "$(find other -type f)"

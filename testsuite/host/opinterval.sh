@@ -49,6 +49,8 @@ go=$(command -v go || echo /usr/lib/go-*/bin/go)
 if [ -x "$go" ]; then
 	run env HOME="$PWD" "$go" tool pprof -symbolize=none -sample_index=0 -top server/{1,2,3}.pb.gz
 	between "go tool pprof merges the posted files" 450 800 "$(sed -n 's/.* of \([0-9]*\) total.*/\1/p' <<<"$out")"
+	run env HOME="$PWD" "$go" tool pprof -symbolize=none -top -tagfocus="host=$(uname -n)" server/{1,2}.pb.gz
+	matches "and picks a host by its label" "hot_a" "$out"
 else
 	skip "go tool pprof merges the posted files" "Go is not installed"
 fi
