@@ -5,6 +5,11 @@
 /* i386 promises less alignment than the page has. */
 typedef uint64_t shared_position __attribute__((aligned(8)));
 
+static shared_position *aligned(void *position)
+{
+	return position;
+}
+
 bool opd_ring_map(struct opd_ring *ring, int fd, size_t size)
 {
 	char *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -26,15 +31,15 @@ void opd_ring_unmap(struct opd_ring *ring)
 
 void opd_ring_refill(struct opd_ring *ring)
 {
-	ring->head = __atomic_load_n((shared_position *)&ring->page->data_head, __ATOMIC_ACQUIRE);
+	ring->head = __atomic_load_n(aligned(&ring->page->data_head), __ATOMIC_ACQUIRE);
 }
 
 size_t opd_ring_release(struct opd_ring *ring)
 {
-	size_t used = __atomic_load_n((shared_position *)&ring->page->data_head, __ATOMIC_RELAXED) -
+	size_t used = __atomic_load_n(aligned(&ring->page->data_head), __ATOMIC_RELAXED) -
 		      ring->page->data_tail;
 
-	__atomic_store_n((shared_position *)&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+	__atomic_store_n(aligned(&ring->page->data_tail), ring->tail, __ATOMIC_RELEASE);
 	return ring->size - used;
 }
 

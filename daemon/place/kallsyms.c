@@ -29,7 +29,8 @@ void opd_kallsyms_read(bool from_stext, struct opd_kallsyms *ret)
 
 	*ret = (struct opd_kallsyms){ 0 };
 	for (char *rest = text.data, *line; !err && (line = op_next_line(&rest));) {
-		if (!op_listing_parse_line(line, &entry))
+		/* Half of the symbols only name the padding before a function. */
+		if (strstr(line, " __pfx_") || !op_listing_parse_line(line, &entry))
 			continue;
 		if (!entry.module && *entry.name == '_')
 			note_landmark(ret, &entry);
