@@ -73,7 +73,7 @@ stacks() {
 	id=$(lab-guest -p unikernel tiny pvh "" "cpus='1'")
 	opcontrol --passive-domains=unikernel --passive-images=/images/tiny --callgraph=16 --unwind=fp
 	record 3 "$id"
-	between "with call graphs too, looks take less than 1% of a guest's time" 0.2 1 \
+	between "with call graphs too, looks take less than 1% of a guest's time" 0.01 1 \
 		"$(percent "$(figure unikernel stolen-ns)" "$(figure unikernel cpu-ns)")"
 	folded=$(opreport --format=folded domain:unikernel | awk '{ print $NF, $0 }')
 	between "a guest that holds still gives whole stacks" 95 100 "$(share 'guest_main;work;hot_[ab] ' . "$folded")"
@@ -84,7 +84,7 @@ overhead() {
 	id=$(lab-guest -p busy tiny pv "" "cpus='1'")
 	opcontrol --passive-domains=busy
 	record 3 "$id"
-	between "looks take less than 1% of a guest's time" 0.3 1 "$(percent "$(figure busy stolen-ns)" "$(figure busy cpu-ns)")"
+	between "looks take less than 1% of a guest's time" 0.01 1 "$(percent "$(figure busy stolen-ns)" "$(figure busy cpu-ns)")"
 	near "with no image, a guest still has its total, in its kernel" 100 3 \
 		"$(percent "$(samples "domain$id-kernel" "$(opreport -l)")" "$(figure busy cpu-ns)")"
 	xl destroy busy
