@@ -106,7 +106,13 @@ static unsigned unfinished_hypercall(const struct inquiry *inquiry)
 static enum op_xen_entry find_entry(const struct inquiry *inquiry)
 {
 	const struct opd_trace *trace = &inquiry->trace;
-	uint64_t after = trace->look->pc + unfinished_hypercall(inquiry);
+	const struct opd_look *look = trace->look;
+
+	/* A PV kernel gets its programs' system calls by way of Xen. */
+	if ((look->flags & OPD_LOOK_PV) && look->syscall_entry && look->pc == look->syscall_entry)
+		return OP_XEN_SYSCALL;
+
+	uint64_t after = look->pc + unfinished_hypercall(inquiry);
 	enum op_xen_entry entry = read_entry(inquiry, after, op_xen_entry_at);
 
 	if (entry == OP_XEN_SOME_HYPERCALL && trace->caller)

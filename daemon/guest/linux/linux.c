@@ -209,8 +209,12 @@ uint64_t opd_list_next(struct opd_list *list)
 	if (!list->limit)
 		return 0;
 	list->limit--;
-	list->link = opd_linux_word(list->kernel, list->link + sizeof(uint64_t));
-	if (list->link != list->head && opd_is_kernel_address(list->link))
+
+	uint64_t from = list->link;
+
+	list->link = opd_linux_word(list->kernel, from + sizeof(uint64_t));
+	/* A member that has left the list, and been used again, may lead round in a circle. */
+	if (list->link != list->head && opd_linux_word(list->kernel, list->link) == from)
 		return list->link - list->link_offset;
 	list->limit = 0;
 	return 0;

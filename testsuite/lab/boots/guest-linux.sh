@@ -1,0 +1,72 @@
+# shellcheck shell=sh
+# What is seen inside Linux guests that have nothing installed, on three kernels.
+# They are PV, because QEMU can hang Linux of the other types in counted time.
+# lab-counted: 1
+# lab-kernels: 5.10 6.12
+
+# shellcheck source=testsuite/lab/root/lib/inside.sh
+. /lib/inside.sh
+
+in_kernel='dd if=/dev/urandom of=/dev/null bs=1M count=4 2>/dev/null'
+in_module='dd if=/dev/zero of=/disk/file bs=64 count=15000 2>/dev/null'
+
+# Dom0 has one slow CPU here, so programs are stopped rather than ended: their looks may wait.
+# shellcheck disable=SC2016 # for the guest's shell
+run_for='run_for() { "$2" & sleep "$1"; kill -STOP $!; }'
+
+# profile GUEST COMMAND: a fresh profile in $rows, and what the command printed in $said.
+profile() {
+	control --reset
+	control --start
+	said=$(lab-in "$1" "$run_for; $2")
+	control --stop
+	rows=$(report -l --long-filenames "domain:$1")
+}
+
+# in_turn LABEL GUEST
+in_turn() {
+	profile "$2" "$in_kernel; run_for 0.5 /disk/bin/spin; $in_module"
+	host=$(report -l)
+	stacks=$(report --format=folded "domain:$2")
+	matches "X7: $1: time in the kernel is the kernel's, by function" 'vmlinux +domain.-kernel +chacha' "$host"
+	near "X7: $1: time in a program is the program's" 450 250 "$(samples 'spin +domain.-apps +hot_' "$host")"
+	near "$1: its functions are named from the page cache of ext4" 75 15 "$(share ' hot_a$' ' hot_[ab]$' "$rows")"
+	matches "$1: a module's functions are named" 'ext4 +domain.-modules +ext4_' "$host"
+	between "$1: ORC gives the kernel's callers" 90 100 \
+		"$(stack_share ';entry_SYSCALL_64_after_hwframe;do_syscall_64;.*vfs_read;.*chacha' chacha "$stacks")"
+	matches "$1: and a module's" ';do_syscall_64;.*vfs_write;.*ext4_' "$stacks"
+	between "$1: frame pointers give a program's" 98 100 \
+		"$(stack_share ';main;work;hot_[ab] ' 'hot_[ab] ' "$stacks")"
+	matches "$1: hypercalls are Xen's time, by name" ';hypercall:[a-z_]+ ' "$stacks"
+	lacks "$1: no warning is about its names" 'unnamed|set aside' "$(warnings "domain:$2")"
+}
+
+programs() {
+	lab-in "$1" "cp /bin/spin /tmp/mine; lab-load overlay; mkdir /none /box"
+	lab-in "$1" "mount -t overlay -o lowerdir=/disk:/none box /box"
+	profile "$1" "for p in /tmp/mine /bin/spin /box/bin/spin; do run_for 0.15 \$p; done; run_for 0.4 pair"
+	near "a program on tmpfs is named" 150 100 "$(samples '/tmp/mine .*hot_' "$rows")"
+	near "and one in an overlay, by the path that was run" 150 100 "$(samples '/box/bin/spin .*hot_' "$rows")"
+	matches "the vDSO's functions are named" '\[vdso\].*time' "$rows"
+	lines=$(report -lg --long-filenames "domain:$1")
+	matches "a program that dom0 has too has source lines" 'spin\.c:[0-9]+ +/bin/spin .*hot_a' "$lines"
+	lacks "one that only the guest has does not borrow them" 'spin\.c.*/tmp/mine' "$lines"
+
+	left=$(report -l "domain:$1" "tid:${said% *}")
+	right=$(report -l "domain:$1" "tid:${said#* }")
+	matches "threads that take turns quickly each have their own function" in_left "$left"
+	matches "the second thread too" in_right "$right"
+	lacks "and the first has nothing of the second's" 'in_right|vdso|hot_' "$left"
+	lacks "nor the second of the first's" 'in_left|hot_' "$right"
+}
+
+control --callgraph=32 --separate=thread
+
+for version in 6.12 5.10 6.1; do
+	lab-guest -d "v$version" "linux-$version" pv "" "cpus='1'" >/dev/null
+	in_turn "Linux $version" "v$version"
+	[ $version != 6.12 ] || programs "v$version"
+	xl destroy "v$version"
+done
+control --shutdown
+finish
