@@ -76,6 +76,13 @@ static bool count_in_file(struct flush *flush, const struct opd_sample *sample,
 	return true;
 }
 
+/* A call that never returns may be the last thing in its function. */
+static uint32_t arc_end(const struct opd_frame *frame)
+{
+	return frame->offset -
+	       ((frame->flags & (OPD_FRAME_RETURN | OPD_FRAME_VERBATIM)) == OPD_FRAME_RETURN);
+}
+
 static void count_arcs(struct flush *flush, const struct opd_sample *sample)
 {
 	for (unsigned i = 1; i < sample->depth; i++) {
@@ -86,7 +93,7 @@ static void count_arcs(struct flush *flush, const struct opd_sample *sample)
 		    is_kept(flush, sample->app, callee->image) &&
 		    is_kept(flush, sample->app, caller->image))
 			count_in_file(flush, sample, caller->image, callee->image,
-				      caller->offset << 32 | (uint32_t)callee->offset);
+				      (uint64_t)arc_end(caller) << 32 | arc_end(callee));
 	}
 }
 
@@ -149,7 +156,8 @@ static void enrol_frames(const struct opd_sample *sample)
 		const struct opd_frame *frame = &sample->frames[i];
 
 		opd_image_enrol(frame->image);
-		opd_image_hit(frame->image, frame->offset);
+		if ((frame->flags & (OPD_FRAME_RETURN | OPD_FRAME_VERBATIM)) != OPD_FRAME_RETURN)
+			opd_image_hit(frame->image, frame->offset);
 		if (frame->flags & OPD_FRAME_RETURN)
 			opd_image_hit(frame->image, frame->offset - 1);
 	}

@@ -65,7 +65,7 @@ struct opd_domain {
 };
 
 /* They fit in the low bits of a pointer to an image. */
-#define OPD_FRAME_FLAGS (OPD_FRAME_RETURN | OPD_FRAME_CUT)
+#define OPD_FRAME_FLAGS (OPD_FRAME_RETURN | OPD_FRAME_CUT | OPD_FRAME_VERBATIM)
 
 /* Equal samples have equal bytes. */
 struct opd_pending {

@@ -17,6 +17,7 @@ struct opd_image;
 enum opd_frame_flags {
 	OPD_FRAME_RETURN = 1, /* a return address, not the address of an instruction */
 	OPD_FRAME_CUT = 2, /* its caller is not known: the next frame, if any, lies further out */
+	OPD_FRAME_VERBATIM = 4, /* arcs hold this return address itself, not the call before it */
 };
 
 struct opd_frame {
