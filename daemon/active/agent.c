@@ -22,6 +22,7 @@ struct opd_agent {
 	struct opd_loan loan;
 	struct opd_watch *work; /* whatever needs the recorder is done from this timer */
 	char *status;
+	bool logging; /* not while the daemon starts, as its first command tells the status */
 
 	struct opd_link *link; /* NULL between two helpers */
 	uint64_t rejoin_ns;
@@ -38,7 +39,7 @@ struct opd_agent {
 
 static void set_status(struct opd_agent *agent, const char *text)
 {
-	if (text && strcmp(text, agent->status ?: "") != 0)
+	if (text && agent->logging && strcmp(text, agent->status ?: "") != 0)
 		op_warn("%s", text);
 	op_set_string(&agent->status, text);
 }
@@ -284,6 +285,7 @@ struct opd_agent *opd_agent_create(struct opd_recorder *recorder)
 	agent->work = opd_watch_timer(agent->context->loop, work, agent);
 	run_helper(agent);
 	opd_loop_run(agent->context->loop, is_settled, agent, FIRST_WAIT_NS);
+	agent->logging = true;
 	return agent;
 }
 
