@@ -45,6 +45,7 @@ compare() {
 	stacks=$(($(figure busy1 looks) * 1000 / $(figure busy1 sampling-ns)))
 }
 
+afresh
 first=$(lab-guest busy1 tiny pv "" "cpus='1'")
 compare "$first"
 echo "$alone $peer $ours" | awk -v rate=$rate -v stacks="$stacks" '{

@@ -19,10 +19,10 @@ between "dom0's time in its disk's back end is told apart" 1 "$(figure Domain-0 
 xl mem-set big 200
 # shellcheck disable=SC2016 # for the guest's shell
 lab-in big 'cpu=/sys/devices/system/cpu/cpu1/online; echo 0 >$cpu; spin 0 0.5; echo 1 >$cpu; taskset 2 spin 0 0.5'
-succeeds "a guest that is sampled can be saved" xl save big /lab/big.save
+succeeds "a guest that is sampled can be saved" xl save big /tmp/big.save
 succeeds "X12: which leaves no zombie, though its memory was read" eventually no_zombies
-succeeds "and restored" xl restore /lab/big.save
-rm /lab/big.save
+succeeds "and restored" xl restore /tmp/big.save
+rm /tmp/big.save
 before=$(figure big looks)
 lab-in big 'spin >/dev/null 2>&1 &'
 succeeds "after which it is sampled again" eventually has_looks big $((before + 20))

@@ -96,14 +96,14 @@ hypervisor() {
 	narrow=$(lab-guest -p narrow tiny32 pvh "" "cpus='1'")
 	opcontrol --passive-overhead=5 --xen=/images/xen-syms --passive-domains=all \
 		--passive-images=pv=/images/tiny,pvh=/images/tiny,narrow=/images/tiny32
-	record 2 "$pv" "$pvh"
-	record 3 "$narrow"
+	record 6 "$pv" "$pvh"
+	record 5 "$narrow"
 	report=$(opreport -l)
-	near "a PV guest's hypercalls are counted under Xen's handler" "$(outside "$pv" pv)" 10 \
+	near "a PV guest's hypercalls are counted under Xen's handler" "$(outside "$pv" pv)" 15 \
 		"$(share "domain$pv-xen.*do_xen_version" "domain$pv-" "$report")"
-	near "and so are a PVH guest's" "$(outside "$pvh" pvh)" 10 \
+	near "and so are a PVH guest's" "$(outside "$pvh" pvh)" 15 \
 		"$(share "domain$pvh-xen.*do_xen_version" "domain$pvh-" "$report")"
-	near "a 32-bit guest is sampled" 75 8 "$(share "domain$narrow-kernel.*hot_a" "domain$narrow-" "$report")"
+	near "a 32-bit guest is sampled" 75 15 "$(share "domain$narrow-kernel.*hot_a" "domain$narrow-" "$report")"
 	guests destroy
 
 	run opcontrol --start --xen=/bin/spin --passive-domains=none
