@@ -154,7 +154,7 @@ static void add_entry(struct opd_legacy_feed *feed, const struct opd_legacy_deco
 		context.tid = state->tid;
 		context.app = opd_legacy_tasks_app(&feed->tasks, state);
 	}
-	frame.flags = is_caller ? OPD_FRAME_RETURN : 0;
+	frame.flags = OPD_FRAME_VERBATIM | (is_caller ? OPD_FRAME_RETURN : 0);
 	opd_legacy_trace_add(&feed->trace, member->places.domain, &context, frame);
 }
 

@@ -36,8 +36,8 @@ static bool add_echo(struct opd_legacy_trace *trace, struct opd_frame frame)
 	struct opd_frame arc[] = { frame, frame };
 	struct opd_sample echo = trace->sample;
 
-	if (echo.depth != 1 || trace->frames[0].flags || trace->frames[0].image != frame.image ||
-	    trace->frames[0].offset != frame.offset)
+	if (echo.depth != 1 || trace->frames[0].flags != OPD_FRAME_VERBATIM ||
+	    trace->frames[0].image != frame.image || trace->frames[0].offset != frame.offset)
 		return false;
 	echo.frames = arc;
 	echo.depth = OP_COUNT(arc);
