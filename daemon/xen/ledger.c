@@ -9,6 +9,9 @@
 /* On top of that, for while the sampler is held up. */
 #define PATIENCE_NS (500 * OP_MILLISECOND)
 
+/* Short bursts are not harder to see than this; more time is missing only after a stall. */
+#define MOST_TIMES_SPANS 16
+
 enum burst { SHORT_BURST, LONG_BURST };
 
 void opd_ledger_add(struct opd_ledger *ledger, const struct opd_sighting *sighting,
@@ -77,7 +80,9 @@ static void share_out(struct opd_ledger *ledger, uint64_t may_wait_ns, struct op
 {
 	uint64_t short_ns = ledger->owed_ns - OP_MIN(ledger->owed_ns, spans_ns(ledger, LONG_BURST));
 	bool has_short = spans_ns(ledger, SHORT_BURST), has_long = spans_ns(ledger, LONG_BURST);
-	uint64_t keep_ns = has_short ? short_ns : OP_MIN(short_ns, may_wait_ns);
+	uint64_t claim_ns = has_short ? MOST_TIMES_SPANS * spans_ns(ledger, SHORT_BURST) :
+					may_wait_ns;
+	uint64_t keep_ns = OP_MIN(short_ns, claim_ns);
 
 	if (has_long)
 		share_among(ledger, LONG_BURST, take_samples(ledger, keep_ns, payee->period_ns),

@@ -26,6 +26,8 @@
 
 /* Work counts as unbroken if it was off its CPU for less than one part in this many. */
 #define UNBROKEN_PARTS 10
+/* So that one look after a long stall does not outweigh all the others. */
+#define MOST_SKIPPED_SPANS 8
 
 static uint64_t now_ns(struct opd_survey *survey)
 {
@@ -56,7 +58,7 @@ static void plan_span(struct opd_survey *survey, const struct domain *domain, st
 			       span * IDLE_DUTY / vcpu->duty :
 			       IDLE_SPAN_NS;
 	vcpu->span_ns = OP_MAX((uint64_t)span, shortest_slot(survey));
-	vcpu->skipped_ns = start_ns - vcpu->span_end_ns;
+	vcpu->skipped_ns = OP_MIN(start_ns - vcpu->span_end_ns, MOST_SKIPPED_SPANS * vcpu->span_ns);
 	vcpu->span_end_ns = start_ns + vcpu->span_ns;
 	vcpu->due_ns = start_ns + random_below(survey, vcpu->span_ns);
 	vcpu->account.longest_span_ns = OP_MAX(vcpu->account.longest_span_ns, vcpu->span_ns);
@@ -295,7 +297,7 @@ static void visit(struct opd_survey *survey, struct domain *domain)
 		if (vcpu->choice != NOT_CHOSEN)
 			look_at(survey, domain, i);
 		vcpu->choice = NOT_CHOSEN;
-		/* After a late round, one span stands for all that were passed over. */
+		/* After a late round, the next span stands for those that were passed over. */
 		plan_span(survey, domain, vcpu,
 			  OP_MAX(vcpu->span_end_ns, survey->slot_end_ns - survey->slot_ns));
 	}

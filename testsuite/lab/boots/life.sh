@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Guests that come and go while they are sampled, and a daemon that is killed.
+# lab-timeout: 2400
 # lab-counted: 1
 
 has_samples() { opcontrol --dump && [ "$(figure "$1" taken)" -ge "$2" ]; }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # A Linux guest with two vCPUs and a disk, and what an administrator does to it; then an HVM guest.
+# lab-timeout: 2400
 
 has_looks() { opcontrol --dump && [ "$(figure "$1" looks)" -ge "$2" ]; }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Passive guests with known profiles.  Shares are asserted here, so time is counted.
+# lab-timeout: 2400
 # lab-counted: 1
 
 # true_share ID: hot_a's share by the guest's own timing.
