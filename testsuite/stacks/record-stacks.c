@@ -32,11 +32,11 @@ static struct opd_frame frame_of(struct opd_domain *domain, const char *program,
 			image_named(domain, OP_IMAGE_USER, *text == 'l' ? "/lib/libc.so" : program);
 	uint32_t place = 0;
 
-	/* A function lies at the same offset in every run. */
+	/* A function lies at the same offset in every run, within the 32 bits of an arc. */
 	for (const char *c = text; *c; c++)
 		place = place * 1000003 + *c;
 
-	struct op_symbol symbol = { (uint64_t)place * FUNCTION_BYTES, FUNCTION_BYTES, text + 1 };
+	struct op_symbol symbol = { place % (1 << 27) * FUNCTION_BYTES, FUNCTION_BYTES, text + 1 };
 
 	if (*symbol.name)
 		opd_image_add_symbol(image, &symbol);
