@@ -53,6 +53,8 @@ static void put_domain(struct pp_output *out, const struct pp_graph_side *side,
 			  op_domain_mode_names[record->domain.mode],
 			  record->figures[OP_FIGURE_CPU_NS], record->figures[OP_FIGURE_TAKEN],
 			  op_record_lost(record), record->figures[OP_FIGURE_CUT_STACKS]);
+	if (record && record->figures[OP_FIGURE_LOOKS])
+		pp_printf(out, ",\"looks\":%" PRIu64, record->figures[OP_FIGURE_LOOKS]);
 	pp_puts(out, ",\"caveats\":");
 	put_strings(out, &caveats);
 	pp_putc(out, '}');

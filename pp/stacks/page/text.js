@@ -65,6 +65,7 @@ const DOMAIN_COLUMNS = [
 	{ title: "Type", text: domain => domain.type },
 	{ title: "Sampled", text: domain => domain.mode },
 	{ title: "CPU time", number: true, text: domain => domain.cpuNs ? formatTime(domain.cpuNs) : "" },
+	{ title: "Looks", number: true, text: domain => formatCount(domain.looks ?? "") },
 	{ title: "Samples", number: true, text: domain => formatCount(domain.samples) },
 	{ title: "Cut stacks", number: true, text: domain => formatCount(domain.cut ?? "") },
 	{ title: "Lost", number: true, alarm: domain => domain.lost, text: domain => formatCount(domain.lost ?? "") },
