@@ -7,7 +7,6 @@
 #include "libop/xen/image.h"
 
 #define MAX_FAILURES 3 /* of inspectors, before the guest does without */
-#define STRAY_LOOKS 32 /* in its kernel but outside its given image, before that is doubted */
 
 #define NOTE_STRAY "%sno sample lies in the image %s"
 
@@ -23,8 +22,7 @@ struct opd_placer {
 	struct opd_backlog backlog;
 	uint64_t owed; /* the weights in the backlog */
 
-	unsigned stray_looks;
-	bool seen_in_given;
+	bool seen_astray, seen_in_given;
 	struct op_xen_image *xen; /* these two, from the first look that is in Xen */
 	struct opd_image *xen_image;
 };
@@ -53,7 +51,8 @@ static void watch_given(struct opd_placer *placer, const struct opd_look *look,
 
 		placer->seen_in_given = true;
 		opd_domain_retract(guest->domain, note);
-	} else if (++placer->stray_looks == STRAY_LOOKS) {
+	} else if (!placer->seen_astray) {
+		placer->seen_astray = true;
 		opd_domain_note(guest->domain, NOTE_STRAY ": the guest runs something else",
 				guest->note_prefix, guest->image);
 	}
