@@ -6,7 +6,6 @@ if [ "$(uname -m)" != x86_64 ] || ! command -v qemu-system-x86_64 busybox cpio >
 	exit
 fi
 LAB=$SRCDIR/testsuite/lab
-LAB_CACHE=${LAB_CACHE:-$BUILDDIR/testsuite/legacy/cache}
 # shellcheck source=testsuite/lab/common.sh
 . "$LAB/common.sh"
 kernel=$(cached packages '' bullseye linux-image-amd64) || exit

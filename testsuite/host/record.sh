@@ -3,7 +3,7 @@
 
 current=/var/lib/oprofile/samples/current
 figure() { awk -v key="$1" '$1 == "figure" && $2 == key { n = $3 } END { print n + 0 }' "${2:-$current}/record"; }
-lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' "${1:-$current}/record"; }
+lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $current/record; }
 # Copies, so that the machine's other users of these workloads stay out of the figures.
 cp "$(command -v spin)" "$(command -v forks)" .
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016 # quoted commands are for an inner shell
 # Whole stacks of local programs, and names for code that has no file.
 
 # stacks PATTERN AMONG: the share of the folded stacks that match AMONG which also match PATTERN.
