@@ -12,13 +12,18 @@ lab-wait db
 
 # A guest may be late on a loaded machine.
 settle() { while opcontrol --dump 2>&1 | grep -q 'is late'; do :; done; }
+looks() {
+	opcontrol --dump 2>/dev/null
+	awk '$2 == "looks" { count = $3 } END { print count + 0 }' \
+		"/var/lib/oprofile/samples/current/domain$uni/record"
+}
 # rows PATTERN: those of the host's report.
 rows() { opreport -l 2>/dev/null | grep -E -- "$1"; }
 # hot_share NAME ROWS: the known profile is 75% in hot_a and 25% in hot_b.
 hot_share() { near "$1" 75 5 "$(share ' hot_a$' ' hot_[ab]$' "$2")"; }
 
 succeeds "dom0's daemon starts" opcontrol --start-daemon --no-vmlinux --event=TIMER:8000000 \
-	"--active-domains=$web,$db" --passive-domains=all --passive-images=uni=/images/tiny --passive-overhead=20
+	"--active-domains=$web,$db" --passive-domains=all --passive-images=uni=/images/tiny --passive-overhead=5
 lab-in web 'opcontrol --start-daemon --no-vmlinux' >/dev/null &
 lab-in db 'opcontrol --start-daemon --no-vmlinux' >/dev/null
 wait
@@ -29,8 +34,10 @@ settle
 lab-in web 'cp /bin/spin /tmp/server && /tmp/server 0 12' &
 lab-in db 'cp /bin/spin /tmp/database && /tmp/database 0 12'
 wait
-xl unpause uni
 spin 0 12
+# Not beside dom0's work, which the sampler would starve on a loaded machine.
+xl unpause uni
+until [ "$(looks)" -ge 1000 ]; do sleep 3; done
 xl pause uni
 succeeds "dom0 stops" opcontrol --stop
 settle
