@@ -39,8 +39,10 @@ struct op_error *op_machine_require_dom0(const char *option)
 	switch (op_machine_kind()) {
 	case OP_MACHINE_NATIVE:
 		return op_error_remedy(
-			op_error_new("cannot use %s: this machine is not running under Xen", option),
-			"run this in dom0 of a Xen host, or clear the setting with %s=none", option);
+			op_error_new("cannot use %s: this machine is not running under Xen",
+				     option),
+			"run this in dom0 of a Xen host, or clear the setting with %s=none",
+			option);
 	case OP_MACHINE_GUEST:
 		return op_error_remedy(
 			op_error_new("cannot use %s: this is an unprivileged Xen guest, not dom0",

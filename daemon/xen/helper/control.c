@@ -12,12 +12,14 @@ struct op_error *opd_xen_open(xc_interface **ret)
 {
 	/* Calls fail whenever a guest goes away; errno says all that is needed. */
 	static xentoollog_logger quiet = { .vmessage = ignore_message };
-	op_auto(xen) xc_interface *xen = xc_interface_open(&quiet, &quiet, XC_OPENFLAG_NON_REENTRANT);
+	op_auto(xen)
+		xc_interface *xen = xc_interface_open(&quiet, &quiet, XC_OPENFLAG_NON_REENTRANT);
 	xc_domaininfo_t first;
 
 	if (!xen)
-		return op_error_remedy(op_error_errno("cannot open Xen's control interface"),
-				       "run this as root in dom0, with the module xen-privcmd loaded");
+		return op_error_remedy(
+			op_error_errno("cannot open Xen's control interface"),
+			"run this as root in dom0, with the module xen-privcmd loaded");
 	if (xc_domain_getinfolist(xen, 0, 1, &first) < 0)
 		return op_error_remedy(op_error_errno("Xen refuses to list its domains"),
 				       "build this package against the running Xen's libraries");

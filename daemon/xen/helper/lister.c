@@ -78,7 +78,8 @@ static void add_guest(struct lister *lister, const xc_domaininfo_t *domain,
 {
 	/* Until the toolstack introduces a guest, it is still building it. */
 	if ((domain->flags & XEN_DOMINF_dying) ||
-	    (!listed && !domain->cpu_time && !xs_is_domain_introduced(lister->store, domain->domain)))
+	    (!listed && !domain->cpu_time &&
+	     !xs_is_domain_introduced(lister->store, domain->domain)))
 		return;
 
 	struct op_xen_guest *guest = op_vector_add(guests);
