@@ -17,7 +17,7 @@ figure() {
 dom0_percent() {
 	opcontrol --start --no-vmlinux "$@" >/dev/null
 	sleep 1
-	opcontrol --reset
+	opcontrol --reset >/dev/null
 	sleep $seconds
 	opcontrol --shutdown >/dev/null
 	awk "BEGIN { print 100 * $(figure cpu-ns .) / $(figure sampling-ns .) }"
