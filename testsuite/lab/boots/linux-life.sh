@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # A Linux guest with two vCPUs and a disk, and what an administrator does to it; then an HVM guest.
 # lab-timeout: 2400
+# The saved guest lies in the memory of dom0.
+# lab-dom0-mb: 1280
+# lab-mb: 2560
 
 has_looks() { opcontrol --dump && [ "$(figure "$1" looks)" -ge "$2" ]; }
 

@@ -18,9 +18,9 @@
 	.size	\name, . - \name
 .endm
 
-.macro	spin name, turns
+.macro	spin name, times
 	function \name
-	mov	$\turns, %ecx
+	imul	$\times, %esi, %ecx
 1:	dec	%ecx
 	jnz	1b
 	end	\name
@@ -42,13 +42,19 @@ _start:	movl	$0x83, directory	/* the first 4 MiB, where they are */
 	jmp	1b
 	.size	_start, . - _start
 
+/* Rounds vary.  In counted time the CPUs take fixed turns, which can fall in step with a fixed one. */
 	function work
+	imul	$1103515245, %ebx
+	add	$12345, %ebx
+	mov	%ebx, %esi
+	shr	$14, %esi
+	add	$100000, %esi
 	call	hot_a
 	call	hot_b
 	end	work
 
-	spin	hot_a, 9000000
-	spin	hot_b, 3000000
+	spin	hot_a, 3
+	spin	hot_b, 1
 
 	.bss
 	.balign	4096
