@@ -36,7 +36,8 @@ static void describe(const struct op_image_info *info, struct op_buffer *key)
 
 	op_buffer_add(key, numbers, sizeof(numbers));
 	for (size_t i = 0; i < OP_COUNT(texts); i++) {
-		op_buffer_add(key, texts[i] ?: "", strnlen(texts[i] ?: "", OP_MAX_NAME));
+		if (texts[i])
+			op_buffer_add(key, texts[i], strnlen(texts[i], OP_MAX_NAME));
 		op_buffer_putc(key, '\0');
 	}
 }
