@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# What `demo` runs in dom0.
+# What `demo` runs in dom0.  Counted time keeps the profile the same on a slow or busy machine.
+# lab-counted: 1
 set -e
 
 show() {
@@ -8,19 +9,20 @@ show() {
 }
 
 echo "Starting two guests: db runs Linux, and web is a unikernel."
-lab-guest db linux pvh >/dev/null
-lab-guest web tiny pv "idle=60 hyper=20" >/dev/null
-lab-in db 'spin 50 >/dev/null 2>&1 &'
+lab-guest db linux pv "" "cpus='1'" >/dev/null
+lab-guest -p web tiny pvh "idle=75 hyper=10" "cpus='1'" >/dev/null
 show xl list
 
-# Emulated samples are slow, hence the period and the overhead.
+# Looks are slow under emulation, hence the overhead.
 show opcontrol --start --xen=/images/xen-syms --passive-domains=all --passive-images=web=/images/tiny \
-	--callgraph=32 --unwind=fp --event=TIMER:5000000 --passive-overhead=3
-show sleep 20
-show opcontrol --stop
+	--callgraph=32 --event=TIMER:5000000 --passive-overhead=10
+xl unpause web
+lab-in db '(spin 50 & while sleep 1; do head -c 20000000 /dev/urandom; done &) >/dev/null 2>&1'
+show sleep 12
 guests pause
+show opcontrol --stop
 show opreport --domains
-show opreport --symbols --threshold=1
+show opreport -lt1
 show opreport --format=flamegraph -o flamegraph.html
 echo
 echo "Each guest's workload spends three times as long in hot_a as in hot_b."

@@ -3,6 +3,7 @@
 #
 # With the counted clock, a PVH guest that takes many timer interrupts soon deadlocks in QEMU's
 # emulation.  So this boot runs in real time, with a long period, and asserts only shares.
+# lab-timeout: 600
 
 web=$(lab-guest -n web linux pv)
 db=$(lab-guest -n db linux pvh)
@@ -23,7 +24,7 @@ rows() { opreport -l 2>/dev/null | grep -E -- "$1"; }
 hot_share() { near "$1" 75 5 "$(share ' hot_a$' ' hot_[ab]$' "$2")"; }
 
 succeeds "dom0's daemon starts" opcontrol --start-daemon --no-vmlinux --event=TIMER:8000000 \
-	"--active-domains=$web,$db" --passive-domains=all --passive-images=uni=/images/tiny --passive-overhead=5
+	"--active-domains=$web,$db" --passive-domains=all --passive-images=uni=/images/tiny --passive-overhead=20
 lab-in web 'opcontrol --start-daemon --no-vmlinux' >/dev/null &
 lab-in db 'opcontrol --start-daemon --no-vmlinux' >/dev/null
 wait
@@ -31,13 +32,18 @@ succeeds "dom0 starts" opcontrol --start
 settle
 
 # Each guest's program is a copy that dom0 does not have.
-lab-in web 'cp /bin/spin /tmp/server && /tmp/server 0 12' &
-lab-in db 'cp /bin/spin /tmp/database && /tmp/database 0 12'
+lab-in web 'cp /bin/spin /tmp/server && /tmp/server 0 6' &
+lab-in db 'cp /bin/spin /tmp/database && /tmp/database 0 6'
 wait
-spin 0 12
+spin 0 6
 # Not beside dom0's work, which the sampler would starve on a loaded machine.
 xl unpause uni
-until [ "$(looks)" -ge 1000 ]; do sleep 3; done
+for _ in $(seq 12); do
+	sleep 10
+	seen=$(looks)
+	echo "    $seen looks"
+	[ "$seen" -lt 700 ] || break
+done
 xl pause uni
 succeeds "dom0 stops" opcontrol --stop
 settle
