@@ -14,7 +14,7 @@ static struct op_elf *open_build(const char *path, const struct op_image_info *i
 	if (err)
 		return NULL;
 	if (info->build_id ? strcmp(info->build_id, elf->build_id ?: "") != 0 :
-			     info->mtime && info->mtime != (uint64_t)st.st_mtime)
+			     !op_image_is_unchanged(info, &st))
 		return NULL;
 	return op_take(elf);
 }

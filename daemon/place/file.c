@@ -80,8 +80,7 @@ static char *variant_of(const struct candidate *real, const struct opd_mapped *m
 {
 	if (!real)
 		return op_format("inode %" PRIu64 " on %" PRIx64, mapped->inode, mapped->device);
-	return op_format("%jd bytes of %jd.%09ld", (intmax_t)real->status.st_size,
-			 (intmax_t)real->status.st_mtim.tv_sec, real->status.st_mtim.tv_nsec);
+	return op_image_variant(&real->status);
 }
 
 static struct opd_file *identify(const struct opd_mapped *mapped)

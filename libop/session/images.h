@@ -1,6 +1,8 @@
 /* The files `images` and `symbols`: what each name in a session stands for. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "libop/symbol/symtab.h"
 #include "libutil/buffer.h"
 #include "libutil/error.h"
@@ -45,6 +47,11 @@ struct op_image_info {
 	uint64_t start,
 		end; /* anon: its range.  Otherwise the address to show for offset 0, or 0 */
 };
+
+/* The `variant` of a file that has no build id. */
+char *op_image_variant(const struct stat *file);
+/* For an image that has no build id: whether this is still the file that was recorded. */
+bool op_image_is_unchanged(const struct op_image_info *info, const struct stat *file);
 
 struct op_session_image {
 	struct op_image_info info;

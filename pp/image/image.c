@@ -25,8 +25,7 @@ static struct op_error *open_object(const char *path, struct pp_object *object)
 	if (err)
 		return op_error_context(err, "%s", path);
 	object->path = op_strdup(path);
-	object->size = st.st_size;
-	object->mtime = st.st_mtime;
+	object->status = st;
 	return NULL;
 }
 
@@ -110,7 +109,7 @@ static struct op_error *open_recorded(struct pp_image *image, struct pp_finder *
 		return not_found(info->file, image->ambiguous);
 	op_try(open_object(path, &image->file));
 	if (info->build_id ? has_build_id(&image->file, info->build_id) :
-			     !info->mtime || info->mtime == image->file.mtime)
+			     op_image_is_unchanged(info, &image->file.status))
 		return NULL;
 	close_object(&image->file);
 	return op_error_remedy(
@@ -208,7 +207,8 @@ static struct op_error *open_unrecorded(struct pp_image *image)
 	if (!image->path)
 		return not_found(image->name, image->ambiguous);
 	op_try(open_object(image->path, &image->file));
-	if (image->recorded_mtime && image->recorded_mtime != image->file.mtime && !image->jit)
+	if (image->recorded_mtime &&
+	    image->recorded_mtime != (uint64_t)image->file.status.st_mtime && !image->jit)
 		return op_error_new(
 			"%s was modified after it was profiled, so its symbols may be wrong",
 			image->path);

@@ -14,7 +14,7 @@
 struct pp_object {
 	char *path;
 	struct op_elf *elf;
-	uint64_t size, mtime;
+	struct stat status;
 };
 
 /* What maps offsets to symbols.  See symbols.h. */

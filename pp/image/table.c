@@ -46,7 +46,8 @@ static void read_file_symbols(struct pp_image *image)
 	image->table.in_file = true;
 	image->table.complete = last->size == OP_ENDLESS;
 	/* The last symbol of a whole table must not swallow wild offsets, or a PLT after it. */
-	last->size = OP_MIN(last->size, OP_MAX(image->file.size, image->file.elf->text_size));
+	last->size = OP_MIN(last->size, OP_MAX((uint64_t)image->file.status.st_size,
+					       image->file.elf->text_size));
 	op_vector_each(section, &image->file.elf->sections) {
 		if (op_plt_section(section) && section->header.sh_offset > last->offset)
 			last->size = OP_MIN(last->size, section->header.sh_offset - last->offset);

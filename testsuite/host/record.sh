@@ -88,8 +88,10 @@ matches "A4: an archive warns too" 'overflow' "$err"
 operf --events TIMER:100000 ./spin 0 1 2>/dev/null
 between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(figure taken oprofile_data/samples/current)"
 
-between "10,000 short processes all run" 0 0 "$(operf ./forks 10000 100000 exec 2>/dev/null; echo $?)"
+# Each start of a sanitized program is slow.
+[ -n "${SANITIZED-}" ] && count=500 || count=10000
+succeeds "$count short processes are profiled" operf ./forks $count $((1000000000 / count)) exec
 report=$(opreport -l 2>/dev/null)
-near "A1: 10,000 short processes have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"
+near "A1: they have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"
 between "A1: and next to none is unplaced" 0 0.5 "$(share '\[unknown\]' . "$report")"
 finish

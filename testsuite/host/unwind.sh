@@ -26,7 +26,7 @@ between "a stack goes on through a signal handler" 98 100 "$(stacks "$start.*;ha
 
 record -g tree 0.5 clock
 between "the vDSO is unwound" 98 100 "$(stacks "$start" clock_gettime)"
-between "the vDSO's functions are named" 90 100 "$(share 'clock_gettime$' 'vdso' "$(opreport -l 2>/dev/null)")"
+between "the vDSO's functions are named" 90 100 "$(share 'vdso.*clock_gettime$' vdso "$(opreport -l 2>/dev/null)")"
 
 record -g dd if=/dev/urandom of=/dev/null bs=1M count=100
 between "a kernel stack carries on into its program" 95 100 "$(stacks '__libc_start_main.*read.*;vfs_read;' vfs_read)"
