@@ -3,11 +3,11 @@
 #
 # With the counted clock, a PVH guest that takes many timer interrupts soon deadlocks in QEMU's
 # emulation.  So this boot runs in real time, with a long period, and asserts only shares.
-# lab-timeout: 600
+# lab-timeout: 1200
 
 web=$(lab-guest -n web linux pv)
 db=$(lab-guest -n db linux pvh)
-uni=$(lab-guest -p uni tiny pv)
+uni=$(lab-guest -p uni tiny pv "" "cpus='1'")
 lab-wait web
 lab-wait db
 

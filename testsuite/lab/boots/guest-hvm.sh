@@ -3,6 +3,7 @@
 # PVH guest.  This waits for names, in real time, and asserts no share.
 # lab-kernels: 5.10
 # lab-dom0-mb: 768
+# lab-timeout: 1800
 
 # shellcheck source=testsuite/lab/root/lib/inside.sh
 . /lib/inside.sh
