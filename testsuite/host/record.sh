@@ -90,7 +90,7 @@ between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(figure 
 
 # Each start of a sanitized program is slow.
 [ -n "${SANITIZED-}" ] && count=500 || count=10000
-succeeds "$count short processes are profiled" operf ./forks $count $((1000000000 / count)) exec
+succeeds "$count short processes are profiled" operf ./forks "$count" $((1000000000 / count)) exec
 report=$(opreport -l 2>/dev/null)
 near "A1: they have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"
 between "A1: and next to none is unplaced" 0 0.5 "$(share '\[unknown\]' . "$report")"
