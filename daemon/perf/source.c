@@ -38,9 +38,32 @@ static void listen_for_news(struct opd_perf *perf, uint32_t events)
 	}
 }
 
+static void take_news(struct opd_perf *perf)
+{
+	listen_for_news(perf, 0);
+	opd_timer_arm(perf->news_timer, NEWS_INTERVAL_NS);
+	read_streams(perf);
+}
+
+static bool has_news(struct opd_perf *perf)
+{
+	op_vector_each(stream, &perf->streams) {
+		struct opd_ring *ring = &(*stream)->ring;
+
+		opd_ring_refill(ring);
+		if (!(*stream)->event && ring->head != ring->tail)
+			return true;
+	}
+	return false;
+}
+
+/* A perf_event is ready for one poll only, and the one that epoll makes in listening uses that up.
+ */
 static void on_news_timer(void *context, uint32_t events OP_UNUSED)
 {
 	listen_for_news(context, EPOLLIN);
+	if (has_news(context))
+		take_news(context);
 }
 
 static void on_ready(void *context, uint32_t events)
@@ -51,11 +74,10 @@ static void on_ready(void *context, uint32_t events)
 	/* Its thread and all that it started have ended. */
 	if (events & EPOLLHUP)
 		opd_watch_destroy(op_take(counter->watch));
-	if (!counter->stream->event) {
-		listen_for_news(perf, 0);
-		opd_timer_arm(perf->news_timer, NEWS_INTERVAL_NS);
-	}
-	read_streams(perf);
+	if (counter->stream->event)
+		read_streams(perf);
+	else
+		take_news(perf);
 }
 
 static void enable(struct opd_perf *perf)

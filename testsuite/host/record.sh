@@ -60,6 +60,14 @@ report=$(opreport -l "$PWD/app/server*")
 near "a container's program is named through its own root" 37.5 5 "$(share contained_a . "$report")"
 near "and the host's program at that path keeps its own names" 37.5 5 "$(share hot_a . "$report")"
 
+# Each starts just after other programs, and nothing else starts until it has gone.
+for n in {1..5}; do gcc -O1 -Dhot_a="brief_$n" -o "brief$n" "$SRCDIR/testsuite/workload/spin.c"; done
+# shellcheck disable=SC2016 # for the inner shell
+operf unshare --mount sh -c 'for n in 1 2 3 4 5; do
+	mount -t tmpfs none app && cp brief$n app/ && app/brief$n 0 0.25 && umount -l app; done' 2>/dev/null
+equal "so are programs that live for a quarter of a second" 5 "$(opreport -l 2>/dev/null | grep -c ' brief_')"
+rm -r oprofile_data
+
 opcontrol --shutdown >/dev/null
 opcontrol --reset >/dev/null
 run opcontrol --start --vmlinux="$PWD/spin"
@@ -88,9 +96,9 @@ matches "A4: an archive warns too" 'overflow' "$err"
 operf --events TIMER:100000 ./spin 0 1 2>/dev/null
 between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(figure taken oprofile_data/samples/current)"
 
-# Each start of a sanitized program is slow.
+# Each start of a sanitized program is slow.  A task's timer starts with it, hence the short period.
 [ -n "${SANITIZED-}" ] && count=500 || count=10000
-succeeds "$count short processes are profiled" operf ./forks "$count" $((1000000000 / count)) exec
+succeeds "$count short processes are profiled" operf -e TIMER:50000 ./forks "$count" $((1000000000 / count)) exec
 report=$(opreport -l 2>/dev/null)
 near "A1: they have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"
 between "A1: and next to none is unplaced" 0 0.5 "$(share '\[unknown\]' . "$report")"
