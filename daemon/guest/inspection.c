@@ -198,17 +198,15 @@ void opd_inspection_stop(struct opd_inspection *inspection)
 bool opd_inspection_ask(struct opd_inspection *inspection, const struct opd_look *look,
 			const void *stack)
 {
-	op_auto(buffer) struct op_buffer message = { 0 };
-
 	if (inspection->unanswered == MAX_UNANSWERED)
 		return false;
 
-	size_t begun = opd_wire_begin(&message, OPD_INSPECT_LOOK);
+	struct op_buffer *out = opd_link_output(inspection->link);
+	size_t begun = opd_wire_begin(out, OPD_INSPECT_LOOK);
 
-	op_buffer_add(&message, look, sizeof(*look));
-	op_buffer_add(&message, stack, look->stack_bytes);
-	opd_wire_end(&message, begun);
-	opd_link_send(inspection->link, message.data, message.size);
+	op_buffer_add(out, look, sizeof(*look));
+	op_buffer_add(out, stack, look->stack_bytes);
+	opd_wire_end(out, begun);
 	inspection->unanswered++;
 	watch_for_hang(inspection);
 	return true;

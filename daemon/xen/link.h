@@ -21,7 +21,6 @@ struct op_error *opd_link_open(struct opd_loop *loop, const char *const *argv,
 void opd_link_close(struct opd_link *link);
 
 void opd_link_send(struct opd_link *link, const void *bytes, size_t size);
-/* What is appended here is sent once the loop runs.  Its size is what the helper has yet to take.
- */
+/* What is appended is sent once the loop runs.  Its size is what the helper has yet to take. */
 struct op_buffer *opd_link_output(struct opd_link *link);
 const struct opd_child *opd_link_child(const struct opd_link *link);

@@ -26,3 +26,8 @@ struct opd_look {
 	uint64_t cr4;
 	uint64_t syscall_entry; /* the guest kernel's, or 0 if not known */
 };
+
+/* False for a unikernel or firmware, where nothing that names a look can end before it is read. */
+bool opd_look_may_have_process(const struct opd_look *look);
+/* Lowers `stack_bytes` to what unwinding can need of the copy. */
+void opd_look_trim_stack(struct opd_look *look, const void *stack);

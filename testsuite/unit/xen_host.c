@@ -1,5 +1,6 @@
 /* What is read from a Xen host: entries into Xen, the guests, their servants, the vPMU. */
 #include "daemon/xen/advice.h"
+#include "daemon/xen/look.h"
 #include "daemon/xen/service.h"
 #include "libop/xen/image.h"
 #include "testsuite/unit/unit.h"
@@ -21,6 +22,28 @@ TEST(a_hypercall_is_named_by_the_number_before_it)
 			 SCHED_OP);
 	assert_int_equal(op_xen_entry_at(HVM(MOV_29_TO_EAX "\x0f\x01\xd9")), SCHED_OP);
 	assert_int_equal(op_xen_entry_at(PV(MOV_29_TO_EAX "\xcd\x82")), SCHED_OP);
+}
+
+static size_t trimmed(uint64_t pc, uint64_t fp, const uint64_t *stack)
+{
+	struct opd_look look = {
+		.flags = OPD_LOOK_CODE_64, .stack_bytes = 4096, .pc = pc, .sp = 0x1000, .fp = fp
+	};
+
+	opd_look_trim_stack(&look, stack);
+	return look.stack_bytes;
+}
+
+TEST(a_stack_is_kept_up_to_its_last_frame)
+{
+	uint64_t stack[512] = { [2] = 0x1100, [0x20] = 0x1400, [0x100] = 0x1800, [511] = 0x1000 };
+
+	assert_int_equal(trimmed(0x400000, 0x1010, stack), 0x410);
+	assert_int_equal(trimmed(0x400000, 0, stack), 64);
+	assert_int_equal(trimmed(0x400000, 0x1800, stack),
+			 0x810); /* a frame that is its own caller */
+	assert_int_equal(trimmed(0x400000, 0x1ffc, stack), 4096);
+	assert_int_equal(trimmed(UINT64_C(0xffffffff81000000), 0x1010, stack), 4096);
 }
 
 TEST(a_number_that_was_overwritten_is_not_used)
@@ -135,6 +158,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_hypercall_is_named_by_the_number_before_it),
+		cmocka_unit_test(a_stack_is_kept_up_to_its_last_frame),
 		cmocka_unit_test(a_number_that_was_overwritten_is_not_used),
 		cmocka_unit_test(a_shared_stub_gets_its_number_from_the_caller),
 		cmocka_unit_test(instructions_trap_according_to_the_mode),

@@ -17,6 +17,8 @@
 
 /* Sightings go in batches, to wake the daemon less, yet while their processes still exist. */
 #define BATCH_NS (20 * OP_MILLISECOND)
+#define LONG_BATCH_NS (500 * OP_MILLISECOND)
+#define BATCH_BYTES (128 << 10)
 /* If the daemon falls this far behind, sightings are dropped.  The totals need none. */
 #define MAX_BACKLOG_BYTES (16 << 20)
 #define REAL_TIME_PRIORITY 10
@@ -30,12 +32,19 @@ struct sampler {
 	size_t order_bytes;
 };
 
+static uint64_t deadline(const struct sampler *sampler, const struct opd_report *report)
+{
+	const struct opd_look *look = &report->sighting.look;
+
+	if (report->kind != OPD_REPORT_SIGHTING || sampler->backlog.size >= BATCH_BYTES)
+		return 0;
+	return look->time_ns + (opd_look_may_have_process(look) ? BATCH_NS : LONG_BATCH_NS);
+}
+
 static void queue(struct sampler *sampler, const struct opd_report *report, const void *tail)
 {
-	if (report->kind != OPD_REPORT_SIGHTING)
-		sampler->send_by_ns = 0;
-	else if (!sampler->backlog.size)
-		sampler->send_by_ns = report->sighting.look.time_ns + BATCH_NS;
+	sampler->send_by_ns = OP_MIN(deadline(sampler, report),
+				     sampler->backlog.size ? sampler->send_by_ns : UINT64_MAX);
 	op_buffer_add(&sampler->backlog, report, sizeof(*report));
 	if (report->tail_bytes)
 		op_buffer_add(&sampler->backlog, tail, report->tail_bytes);

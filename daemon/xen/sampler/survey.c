@@ -60,6 +60,7 @@ void opd_survey_start(struct opd_survey *survey, const struct opd_survey_setting
 		return;
 	survey->on = true;
 	survey->settings = *settings;
+	survey->delay_ns = 0;
 	survey->own_cpu_ns = survey->xen->own_cpu_ns(survey->xen);
 	op_vector_each(domain, &survey->domains) {
 		catch_up(survey, *domain, false);

@@ -124,6 +124,7 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 		look->stack_bytes = opd_paging_copy(&paging, look->sp, stack, OPD_LOOK_STACK_BYTES);
 	}
 	opd_unpause(xen->pauser, xen->control);
+	opd_look_trim_stack(look, stack);
 	return seen;
 }
 

@@ -1,0 +1,32 @@
+#include "daemon/xen/look.h"
+
+#include "libutil/cursor.h"
+
+/* Enough for a function that has made no frame: its return address, and what a stub pushes. */
+#define LEAF_BYTES 64
+
+static bool in_upper_half(const struct opd_look *look)
+{
+	return look->pc >> 63;
+}
+
+bool opd_look_may_have_process(const struct opd_look *look)
+{
+	return !(look->flags & OPD_LOOK_KERNEL) || in_upper_half(look);
+}
+
+void opd_look_trim_stack(struct opd_look *look, const void *stack)
+{
+	struct op_cursor copy = op_cursor_over(stack, look->stack_bytes);
+	size_t word = look->flags & OPD_LOOK_CODE_64 ? 8 : 4, end = 0;
+
+	/* Linux's ORC rules may lead anywhere in it. */
+	if (in_upper_half(look))
+		return;
+	for (uint64_t at = look->fp - look->sp; at >= end && at < look->stack_bytes;) {
+		op_cursor_seek(&copy, at);
+		end = at + 2 * word;
+		at = op_cursor_uint(&copy, word) - look->sp;
+	}
+	look->stack_bytes = OP_MIN(look->stack_bytes, OP_MAX(end, LEAF_BYTES));
+}
