@@ -1,5 +1,6 @@
 #include "libop/session/images.h"
 
+#include "libop/limits.h"
 #include "libop/session/lines.h"
 #include "libutil/fields.h"
 
@@ -38,9 +39,11 @@ void op_session_image_format(const struct op_image_info *info, const char *store
 void op_session_symbol_format(unsigned image, const struct op_symbol *symbol, bool first,
 			      struct op_buffer *text)
 {
+	op_auto(free) char *name = op_strndup(symbol->name, OP_MAX_NAME);
+
 	if (first)
 		op_session_heading(OP_SYMBOLS_FILE, text);
-	op_fields_write(text, "ixxs", image, symbol->offset, symbol->size, symbol->name);
+	op_fields_write(text, "ixxs", image, symbol->offset, symbol->size, name);
 }
 
 static bool parse_image(void *context, char *line)

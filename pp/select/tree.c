@@ -34,6 +34,7 @@ struct sharing {
 	struct branches *branches;
 	struct pp_arena *arenas;
 	const char *skipped;
+	unsigned depth;
 };
 
 /* As if a directory's name were followed by its slash. */
@@ -128,7 +129,7 @@ static void read_branch(void *context, size_t index)
 	struct reader reader;
 
 	start_reader(&reader, &sharing->arenas[index], sharing->skipped);
-	descend(&reader, AT_FDCWD, branch->path, branch->entry, 0);
+	descend(&reader, AT_FDCWD, branch->path, branch->entry, sharing->depth);
 	op_vector_deinit(&reader.found);
 }
 
@@ -166,11 +167,12 @@ void pp_tree_read(struct pp_tree *tree, struct pp_entry *roots, size_t count, co
 {
 	struct branches level = { 0 };
 	struct reader reader;
+	unsigned depth = 0;
 
 	for (size_t i = 0; i < count; i++)
 		op_vector_push(&level, (struct branch){ &roots[i], op_strdup(roots[i].name) });
 	start_reader(&reader, op_vector_add(&tree->arenas), skipped);
-	while (level.count && level.count < ENOUGH_BRANCHES)
+	for (; level.count && level.count < ENOUGH_BRANCHES && depth <= MAX_DEPTH; depth++)
 		read_level(&reader, &level);
 	op_vector_deinit(&reader.found);
 
@@ -179,7 +181,7 @@ void pp_tree_read(struct pp_tree *tree, struct pp_entry *roots, size_t count, co
 	for (size_t i = 0; i < level.count; i++)
 		op_vector_push(&tree->arenas, (struct pp_arena){ 0 });
 	op_parallel(level.count, read_branch,
-		    &(struct sharing){ &level, tree->arenas.items + first, skipped });
+		    &(struct sharing){ &level, tree->arenas.items + first, skipped, depth });
 	free_branches(&level);
 }
 
