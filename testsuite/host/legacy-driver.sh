@@ -5,7 +5,7 @@ if [ "$(uname -m)" != x86_64 ] || ! command -v qemu-system-x86_64 busybox cpio >
 	finish
 	exit
 fi
-LAB=$SRCDIR/testsuite/lab
+export LAB=$SRCDIR/testsuite/lab
 # shellcheck source=testsuite/lab/common.sh
 . "$LAB/common.sh"
 kernel=$(cached packages '' bullseye linux-image-amd64) || exit

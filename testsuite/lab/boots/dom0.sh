@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154 # run() sets out, err and status
 # The perf_event source, where only a throwaway machine will do: modules, CPUs that come and go,
-# throttling, and the time that Xen spends for dom0.
+# a clock that is stepped, throttling, and the time that Xen spends for dom0.
 # lab-dom0-vcpus: 2
 # lab-counted: 1
 
@@ -32,6 +32,18 @@ matches "Xen's time for dom0 is not its kernel's" ' domain0-xen ' "$report"
 matches "and goes under the handler's name from --xen" 'domain0-xen +do_(mmu|multicall|update_va)' "$report"
 between "time with interrupts held off goes to whoever held them off" 0 1 "$(share ' xen_hypercall' . "$report")"
 between "next to no address is unknown" 0 1 "$(share 'unknown' . "$report")"
+
+opcontrol --reset >/dev/null
+opcontrol --start --separate=none --event=TIMER:1000000 >/dev/null 2>&1
+for step in 86400 -172800; do
+	date -s "@$(($(date +%s) + step))" >/dev/null
+	spin 0 0.3
+done
+has_both() { [ "$(samples ' hot_' "$(opreport -l 2>/dev/null)")" -ge 550 ]; }
+succeeds "samples reach the files unasked after the clock is stepped both ways" eventually has_both
+opcontrol --shutdown >/dev/null
+near "none is repeated" 600 50 "$(samples ' hot_' "$(opreport -l 2>/dev/null)")"
+between "and the steps are not taken for sampling time" 600 60000 "$(figure Domain-0 sampling-ns)"
 
 opcontrol --reset >/dev/null
 echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
