@@ -15,18 +15,18 @@ bool opd_look_may_have_process(const struct opd_look *look)
 	return !(look->flags & OPD_LOOK_KERNEL) || in_upper_half(look);
 }
 
-void opd_look_trim_stack(struct opd_look *look, const void *stack)
+size_t opd_look_stack_needed(const struct opd_look *look, const void *stack, size_t copied)
 {
-	struct op_cursor copy = op_cursor_over(stack, look->stack_bytes);
+	struct op_cursor copy = op_cursor_over(stack, copied);
 	size_t word = look->flags & OPD_LOOK_CODE_64 ? 8 : 4, end = 0;
 
 	/* Linux's ORC rules may lead anywhere in it. */
 	if (in_upper_half(look))
-		return;
-	for (uint64_t at = look->fp - look->sp; at >= end && at < look->stack_bytes;) {
+		return OPD_LOOK_STACK_BYTES;
+	for (uint64_t at = look->fp - look->sp; at >= end && at < OPD_LOOK_STACK_BYTES;) {
 		op_cursor_seek(&copy, at);
 		end = at + 2 * word;
 		at = op_cursor_uint(&copy, word) - look->sp;
 	}
-	look->stack_bytes = OP_MIN(look->stack_bytes, OP_MAX(end, LEAF_BYTES));
+	return OP_MAX(end, LEAF_BYTES);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define OPD_LOOK_STACK_BYTES 16384
@@ -29,5 +30,5 @@ struct opd_look {
 
 /* False for a unikernel or firmware, where nothing that names a look can end before it is read. */
 bool opd_look_may_have_process(const struct opd_look *look);
-/* Lowers `stack_bytes` to what unwinding can need of the copy. */
-void opd_look_trim_stack(struct opd_look *look, const void *stack);
+/* How much of its stack unwinding can need, as far as the first `copied` bytes tell. */
+size_t opd_look_stack_needed(const struct opd_look *look, const void *stack, size_t copied);

@@ -24,26 +24,21 @@ TEST(a_hypercall_is_named_by_the_number_before_it)
 	assert_int_equal(op_xen_entry_at(PV(MOV_29_TO_EAX "\xcd\x82")), SCHED_OP);
 }
 
-static size_t trimmed(uint64_t pc, uint64_t fp, const uint64_t *stack)
+static size_t needed(uint64_t pc, uint64_t fp, size_t copied)
 {
-	struct opd_look look = {
-		.flags = OPD_LOOK_CODE_64, .stack_bytes = 4096, .pc = pc, .sp = 0x1000, .fp = fp
-	};
+	static const uint64_t stack[512] = { [2] = 0x1100, [0x20] = 0x1400, [0x100] = 0x1800 };
+	struct opd_look look = { .flags = OPD_LOOK_CODE_64, .pc = pc, .sp = 0x1000, .fp = fp };
 
-	opd_look_trim_stack(&look, stack);
-	return look.stack_bytes;
+	return opd_look_stack_needed(&look, stack, copied);
 }
 
-TEST(a_stack_is_kept_up_to_its_last_frame)
+TEST(a_stack_is_needed_up_to_its_last_frame)
 {
-	uint64_t stack[512] = { [2] = 0x1100, [0x20] = 0x1400, [0x100] = 0x1800, [511] = 0x1000 };
-
-	assert_int_equal(trimmed(0x400000, 0x1010, stack), 0x410);
-	assert_int_equal(trimmed(0x400000, 0, stack), 64);
-	assert_int_equal(trimmed(0x400000, 0x1800, stack),
-			 0x810); /* a frame that is its own caller */
-	assert_int_equal(trimmed(0x400000, 0x1ffc, stack), 4096);
-	assert_int_equal(trimmed(UINT64_C(0xffffffff81000000), 0x1010, stack), 4096);
+	assert_int_equal(needed(0x400000, 0x1010, 4096), 0x410);
+	assert_int_equal(needed(0x400000, 0x1010, 0x80), 0x110);
+	assert_int_equal(needed(0x400000, 0, 4096), 64);
+	assert_int_equal(needed(0x400000, 0x1800, 4096), 0x810); /* its own caller */
+	assert_int_equal(needed(UINT64_C(0xffffffff81000000), 0x1010, 64), OPD_LOOK_STACK_BYTES);
 }
 
 TEST(a_number_that_was_overwritten_is_not_used)
@@ -158,7 +153,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_hypercall_is_named_by_the_number_before_it),
-		cmocka_unit_test(a_stack_is_kept_up_to_its_last_frame),
+		cmocka_unit_test(a_stack_is_needed_up_to_its_last_frame),
 		cmocka_unit_test(a_number_that_was_overwritten_is_not_used),
 		cmocka_unit_test(a_shared_stub_gets_its_number_from_the_caller),
 		cmocka_unit_test(instructions_trap_according_to_the_mode),

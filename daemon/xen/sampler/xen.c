@@ -1,6 +1,7 @@
 #include "daemon/xen/sampler/xen.h"
 
 #include <sched.h>
+#include <xencall.h>
 
 #include "daemon/guest/foreign.h"
 #include "daemon/guest/paging.h"
@@ -10,6 +11,8 @@
 
 /* Mapping a page costs several looks, so pages are kept; but a guest may give them back. */
 #define MAPPING_LIFE_NS (10 * OP_SECOND)
+/* The rest of a stack is copied only if it reaches further. */
+#define FIRST_COPY_BYTES 1024
 
 struct guest {
 	struct opd_registers registers;
@@ -20,6 +23,7 @@ struct guest {
 struct real_xen {
 	struct opd_hypervisor seam;
 	xc_interface *control;
+	vcpu_guest_context_any_t *context; /* a hypercall buffer */
 	struct opd_pauser *pauser;
 	struct op_intmap guests;
 };
@@ -99,6 +103,20 @@ static struct guest *find_guest(struct real_xen *xen, unsigned id)
 	return guest;
 }
 
+static void copy_stack(struct guest *guest, struct opd_look *look, uint8_t *stack)
+{
+	struct opd_paging paging = opd_paging_of(&guest->pages.memory, look);
+	size_t copied = opd_paging_copy(&paging, look->sp, stack, FIRST_COPY_BYTES);
+	size_t needed = opd_look_stack_needed(look, stack, copied);
+
+	if (needed > copied) {
+		copied += opd_paging_copy(&paging, look->sp + copied, stack + copied,
+					  OPD_LOOK_STACK_BYTES - copied);
+		needed = opd_look_stack_needed(look, stack, copied);
+	}
+	look->stack_bytes = OP_MIN(needed, copied);
+}
+
 static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack)
 {
 	struct real_xen *xen = real(seam);
@@ -107,7 +125,7 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 	if (!guest)
 		return false;
 	if (!stack)
-		return opd_registers_read(&guest->registers, xen->control, look);
+		return opd_registers_read(&guest->registers, xen->control, xen->context, look);
 
 	if (look->time_ns - guest->pages_since_ns > MAPPING_LIFE_NS) {
 		opd_foreign_release(&guest->pages);
@@ -116,15 +134,11 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 	if (!opd_pause(xen->pauser, xen->control, look->domain_id))
 		return false;
 
-	bool seen = opd_registers_read(&guest->registers, xen->control, look);
+	bool seen = opd_registers_read(&guest->registers, xen->control, xen->context, look);
 
-	if (seen) {
-		struct opd_paging paging = opd_paging_of(&guest->pages.memory, look);
-
-		look->stack_bytes = opd_paging_copy(&paging, look->sp, stack, OPD_LOOK_STACK_BYTES);
-	}
+	if (seen)
+		copy_stack(guest, look, stack);
 	opd_unpause(xen->pauser, xen->control);
-	opd_look_trim_stack(look, stack);
 	return seen;
 }
 
@@ -146,6 +160,12 @@ struct op_error *opd_hypervisor_open(struct opd_pauser *pauser, struct opd_hyper
 
 	op_try(opd_xen_open(&control));
 
+	vcpu_guest_context_any_t *context =
+		xencall_alloc_buffer(xc_interface_xcall_handle(control), sizeof(*context));
+
+	if (!context)
+		return op_error_errno("cannot allocate a buffer for calls to Xen");
+
 	struct real_xen *xen = op_new(struct real_xen);
 
 	xen->seam = (struct opd_hypervisor){ .now_ns = now_ns,
@@ -157,6 +177,7 @@ struct op_error *opd_hypervisor_open(struct opd_pauser *pauser, struct opd_hyper
 					     .look = look,
 					     .release = release };
 	xen->control = op_take(control);
+	xen->context = context;
 	xen->pauser = pauser;
 	*ret = &xen->seam;
 	return NULL;

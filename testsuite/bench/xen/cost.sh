@@ -1,62 +1,79 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2086 # $busy is a list
 # What `uniprof` runs in dom0.
 #
 # In counted time the emulated CPUs take turns on one clock.  So the work that a busy guest fails to
-# do is all that a profiler costs: dom0's CPU time and the time taken from guests together.
+# do is all that a profiler costs: dom0's CPU time and the time taken from guests together.  And a
+# guest that has been released stays off its CPU until dom0's turn ends, so its pause is shown too.
 # lab-counted: 1
 # lab-cpus: 3
 # lab-timeout: 3600
 # lab-programs: uniprof
-seconds=10
+seconds=6
 rate=100
 
-# counters ID...: the guests' rounds of work and time off their CPUs, and the time.
+# The time, and the busy guests' rounds of work, time off their CPUs, time paused and pauses.
 counters() {
-	for id; do
-		lab-peek "$id" rounds off_cpu_ns round_at_ns
-	done | awk '{ rounds += $1; off += $2; at += $3 } END { printf "%.0f %.0f %.0f\n", rounds, off, at / NR }'
+	for id in $busy; do
+		lab-peek "$id" round_at_ns rounds off_cpu_ns paused_ns pauses
+	done | awk '{ for (i = 1; i <= 5; i++) sum[i] += $i }
+		END { printf "%.0f %.0f %.0f %.0f %.0f\n", sum[1] / NR, sum[2], sum[3], sum[4], sum[5] }'
 }
 
-# measure ID...: those guests' rounds, and their microseconds off their CPUs, in each second.
+# Those four counters, for each second.  The guests run only meanwhile, since they slow all else.
 measure() {
-	sleep 3
-	before=$(counters "$@")
+	/images/let-run $((seconds + 6)) $busy &
+	sleep 2
+	before=$(counters)
 	sleep $seconds
-	echo "$before $(counters "$@")" |
-		awk '{ time = ($6 - $3) / 1e9; print ($4 - $1) / time, ($5 - $2) / 1e3 / time }'
+	echo "$before $(counters)" | awk '{ for (i = 2; i <= 5; i++) printf "%f ", ($(i + 5) - $i) * 1e9 / ($6 - $1) }'
+	wait $!
 }
 
-# compare BUSY_IDS: sets `alone`, `peer` and `ours` as above, and `stacks` to ours in each second.
-# shellcheck disable=SC2086 # a list
+# Sets `alone`, `peer` and `ours` as above.
 compare() {
-	alone=$(measure $1)
+	alone=$(measure)
 
-	for id in $(xl list | awk 'NR > 2 { print $2 }'); do
-		uniprof -F $rate -T $((seconds + 6)) "/tmp/stacks.$id" "$id" >/dev/null &
+	for id in $busy $idle; do
+		uniprof -F $rate -T 3600 "/tmp/stacks.$id" "$id" >/dev/null 2>&1 &
+		peers="$peers $!"
 	done
-	peer=$(measure $1)
+	sleep 1
+	peer=$(measure)
+	kill -KILL $peers
 	wait
+	peers=
+	# One that was killed in a pause has left it behind.
+	for id in $busy $idle; do
+		while [ "$(state "$id" | cut -c3)" = p ]; do xl unpause "$id"; done
+	done
+	guests pause $busy
 
 	opcontrol --reset
 	opcontrol --start --passive-domains=all --callgraph=32 --event=TIMER:$((1000000000 / rate)) \
-		--passive-overhead=100 2>/dev/null
-	ours=$(measure $1)
+		--passive-overhead=100
+	ours=$(measure)
 	opcontrol --shutdown
-	stacks=$(($(figure busy1 looks) * 1000 / $(figure busy1 sampling-ns)))
-}
+} >/dev/null 2>&1
 
 afresh
-first=$(lab-guest busy1 tiny pv "" "cpus='1'")
-compare "$first"
-echo "$alone $peer $ours" | awk -v rate=$rate -v stacks="$stacks" '{
-	peer = ($4 - $2) / rate; ours = ($6 - $2) / stacks
-	printf "One busy guest, time taken from it for a stack: uniprof %.0f us, ours %.0f us, ratio %.2f\n", peer, ours, ours / peer }'
+busy=$(lab-guest -p busy1 tiny pv "" "cpus='1'") idle='' peers=''
+compare
+echo "$alone $peer $ours" | awk '
+	function row(what, peer, ours) {
+		printf "One busy guest, %s for a stack: uniprof %.0f us, ours %.0f us, ratio %.2f\n", what, peer / 1e3, ours / 1e3, ours / peer
+	}
+	{
+		printf "One busy guest, stacks a second: uniprof %.0f, ours %.0f\n", $8, $12
+		row("time off its CPU", ($6 - $2) / $8, ($10 - $2) / $12)
+		row("time paused", $7 / $8, $11 / $12)
+	}'
 
-second=$(lab-guest busy2 tiny pv "" "cpus='2'")
+busy="$busy $(lab-guest -p busy2 tiny pv "" "cpus='2'")"
 for number in 1 2 3 4 5 6; do
-	lab-guest "idle$number" tiny pv sleep=1 "cpus='1-2'" >/dev/null
+	idle="$idle $(lab-guest "idle$number" tiny pv sleep=1 "cpus='1-2'")"
 done
-compare "$first $second"
-echo "$alone $peer $ours" | awk -v rate=$rate -v stacks="$stacks" '{
-	peer = 100 - 100 * $3 / $1; ours = 100 - 100 * $5 / $1
-	printf "Eight guests, two busy, part of a CPU: uniprof %.1f%% at %d Hz, ours %.1f%% at %d Hz, ratio %.2f\n", peer, rate, ours, stacks, ours / peer }'
+compare
+echo "$alone $peer $ours" | awk '{
+	peer = 100 - 100 * $5 / $1; ours = 100 - 100 * $9 / $1
+	printf "Eight guests, two busy, work lost: uniprof %.2f%% for %.0f stacks a second, ours %.2f%% for %.0f\n", peer, $8, ours, $12
+	printf "Eight guests, two busy, work lost for a stack: ratio %.2f\n", ours / $12 / (peer / $8) }'
