@@ -1,6 +1,8 @@
 #include "libutil/file.h"
 
 #include <errno.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 #include "libutil/text.h"
 
@@ -118,8 +120,14 @@ struct op_error *op_replace_file(int dir, const char *name, const void *bytes, s
 
 int op_open_beneath(int dir, const char *path, mode_t mode)
 {
+	struct open_how how = { DIRECTORY_FLAGS, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+	op_auto(fd) int at =
+		strstr(path, "..") ? -1 : (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+
+	if (at >= 0)
+		return op_take_fd(&at);
+
 	op_auto(free) char *copy = op_strdup(path);
-	op_auto(fd) int at = -1;
 
 	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
 		int parent = at >= 0 ? at : dir;

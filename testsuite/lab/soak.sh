@@ -9,7 +9,7 @@ guests=32 seconds=600
 uptime_s() { cut -d. -f1 /proc/uptime; }
 # kib: the private memory of the daemon and all its helpers.
 kib() {
-	for pid in $(pidof oprofiled) $(pgrep '^opd-'); do cat "/proc/$pid/status"; done 2>/dev/null |
+	for pid in $(pidof oprofiled opd-xen-sampler opd-xen-lister opd-inspector); do cat "/proc/$pid/status"; done 2>/dev/null |
 		awk '$1 == "RssAnon:" { sum += $2 } END { print sum }'
 }
 descriptors() { find "/proc/$(cat /var/lib/oprofile/lock)/fd" -mindepth 1 | wc -l; }

@@ -95,6 +95,19 @@ TEST(a_guest_on_the_samplers_cpu_is_not_seen_at_its_blocking_call)
 	assert_int_equal(guest.same_cpu, guest.sightings);
 }
 
+TEST(guests_that_share_the_samplers_cpu_are_seen_alike)
+{
+	struct guest guests[8];
+	struct host host;
+
+	for (size_t i = 0; i < OP_COUNT(guests); i++)
+		guests[i] = (struct guest){ .phases = i < 2 ? busy : idle,
+					    .vcpus = 1,
+					    .on_samplers_cpu = true };
+	profile(&host, guests, OP_COUNT(guests), 60);
+	assert_float_equal(percent(guests[0].sightings, guests[1].sightings), 100, 5);
+}
+
 TEST(short_bursts_keep_their_share_when_most_are_over_before_the_sampler_wakes)
 {
 	struct phase phases[2 * 20 + 3] = { RUN(HOT_A, 60 * MS), SLEEP(2 * MS) };
@@ -211,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_guest_on_the_samplers_cpu_is_not_seen_at_its_blocking_call),
 		cmocka_unit_test(
 			short_bursts_keep_their_share_when_most_are_over_before_the_sampler_wakes),
+		cmocka_unit_test(guests_that_share_the_samplers_cpu_are_seen_alike),
 		cmocka_unit_test(waiting_is_told_from_working_and_from_a_pause),
 		cmocka_unit_test(idle_and_unlisted_guests_are_seldom_polled_and_never_stopped),
 		cmocka_unit_test(time_that_no_look_can_see_is_lost_not_guessed),

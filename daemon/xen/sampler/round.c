@@ -324,16 +324,18 @@ static void charge_round(struct opd_survey *survey)
 
 void opd_survey_round(struct opd_survey *survey)
 {
-	size_t count = survey->domains.count;
-	/* Whoever comes first may claim a CPU, so each has the same chance to. */
-	size_t first = random_below(survey, count);
+	struct domain **domains = survey->domains.items;
 
 	survey->round++;
 	survey->began_ns = now_ns(survey);
 	survey->polls = survey->looks_ns = 0;
-	for (size_t turn = 0; turn < count; turn++) {
-		struct domain *domain = survey->domains.items[(first + turn) % count];
+	/* Whoever comes first may claim a CPU, so the order is a new shuffle each time. */
+	for (size_t left = survey->domains.count; left; left--) {
+		size_t chosen = random_below(survey, left);
+		struct domain *domain = domains[chosen];
 
+		domains[chosen] = domains[left - 1];
+		domains[left - 1] = domain;
 		if (domain->subject.look && !domain->gone)
 			visit(survey, domain);
 	}

@@ -4,7 +4,7 @@
 # lab-counted: 1
 # lab-timeout: 3600
 # lab-programs: testsuite/bench/xen/simple_estimators chrt
-seconds=10
+seconds=20
 
 address() { awk -v name="$1" '$3 == name { print $1 }' /images/tiny.map; }
 
@@ -26,12 +26,12 @@ scenario() {
 		all="$all $(lab-guest -p "neighbour$neighbour" tiny pv "" "cpus='$2'")"
 	done
 	afresh
-	opcontrol --passive-domains=subject --passive-images=/images/tiny
+	opcontrol --passive-domains=subject --passive-images=/images/tiny --passive-overhead=5
 	record $seconds $all
 	opcontrol --shutdown >/dev/null
 	report=$(opreport -l domain:subject 2>/dev/null)
 	timing=$(lab-peek "$id" hot_a_ns hot_b_ns)
-	echo "ours $(samples . "$report") $(share hot_a . "$report")" | errors "0 0" "$timing"
+	echo "ours($(figure subject looks)-looks) $(samples . "$report") $(share hot_a . "$report")" | errors "0 0" "$timing"
 
 	chrt -f 10 simple_estimators "$id" $((seconds + 1)) "$(address hot_a)" "$(address hot_b)" >/tmp/simple &
 	/images/let-run $seconds $all

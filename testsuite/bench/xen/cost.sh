@@ -5,7 +5,6 @@
 # do is all that a profiler costs: dom0's CPU time and the time taken from guests together.  And a
 # guest that has been released stays off its CPU until dom0's turn ends, so its pause is shown too.
 # lab-counted: 1
-# lab-cpus: 3
 # lab-timeout: 3600
 # lab-programs: uniprof
 seconds=6
@@ -68,9 +67,9 @@ echo "$alone $peer $ours" | awk '
 		row("time paused", $7 / $8, $11 / $12)
 	}'
 
-busy="$busy $(lab-guest -p busy2 tiny pv "" "cpus='2'")"
+busy="$busy $(lab-guest -p busy2 tiny pv "" "cpus='1'")"
 for number in 1 2 3 4 5 6; do
-	idle="$idle $(lab-guest "idle$number" tiny pv sleep=1 "cpus='1-2'")"
+	idle="$idle $(lab-guest "idle$number" tiny pv sleep=1 "cpus='1'")"
 done
 compare
 echo "$alone $peer $ours" | awk '{
