@@ -10,10 +10,10 @@
 seconds=6
 rate=100
 
-# The time, and the busy guests' rounds of work, time off their CPUs, time paused and pauses.
+# The time, and the busy guests' work, time off their CPUs, time paused and pauses.
 counters() {
 	for id in $busy; do
-		lab-peek "$id" round_at_ns rounds off_cpu_ns paused_ns pauses
+		lab-peek "$id" round_at_ns all_turns off_cpu_ns paused_ns pauses
 	done | awk '{ for (i = 1; i <= 5; i++) sum[i] += $i }
 		END { printf "%.0f %.0f %.0f %.0f %.0f\n", sum[1] / NR, sum[2], sum[3], sum[4], sum[5] }'
 }
