@@ -187,6 +187,16 @@ static bool is_halted(struct opd_survey *survey, struct domain *domain)
 	return domain->halted;
 }
 
+/* The vCPU itself may have kept the sampler off its CPU, so a late poll stands for the wait too. */
+static void stretch_span(const struct opd_survey *survey, struct vcpu *vcpu, uint64_t now)
+{
+	if (now <= OP_MAX(vcpu->span_end_ns, survey->slot_end_ns))
+		return;
+	vcpu->skipped_ns = OP_MIN(vcpu->skipped_ns + now - vcpu->span_end_ns,
+				  MOST_SKIPPED_SPANS * vcpu->span_ns);
+	vcpu->span_end_ns = now;
+}
+
 /* Reads a vCPU's state without disturbing it, and chooses whether to look at it. */
 static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned index)
 {
@@ -203,6 +213,7 @@ static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned
 		(vcpu->duty * DUTY_MEMORY_NS + (double)ran) / (DUTY_MEMORY_NS + (double)elapsed);
 	vcpu->off_cpu_ns = elapsed - OP_MIN(ran, elapsed);
 	vcpu->unbroken = vcpu->was_seen && vcpu->off_cpu_ns < elapsed / UNBROKEN_PARTS;
+	stretch_span(survey, vcpu, now);
 	survey->polls++;
 	survey->fastest_poll_ns = OP_MIN(survey->fastest_poll_ns, now - survey->began_ns);
 	vcpu->was_seen = false;
@@ -297,7 +308,7 @@ static void visit(struct opd_survey *survey, struct domain *domain)
 		if (vcpu->choice != NOT_CHOSEN)
 			look_at(survey, domain, i);
 		vcpu->choice = NOT_CHOSEN;
-		/* After a late round, the next span stands for those that were passed over. */
+		/* The next span stands for any that were passed over. */
 		plan_span(survey, domain, vcpu,
 			  OP_MAX(vcpu->span_end_ns, survey->slot_end_ns - survey->slot_ns));
 	}

@@ -13,7 +13,7 @@ struct vcpu {
 	struct opd_account account; /* the next one */
 
 	uint64_t span_ns, span_end_ns, due_ns;
-	uint64_t skipped_ns; /* between the last span and this one, if a round came late */
+	uint64_t skipped_ns; /* around this span and in no other, if a round came late */
 	uint64_t polled_at_ns, polled_cpu_ns;
 	double duty; /* the part of recent time in which it ran */
 	bool was_seen; /* at its last poll */
