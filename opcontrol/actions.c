@@ -165,8 +165,10 @@ static struct op_error *start(struct job *job)
 
 static struct op_error *no_daemon_to_dump(void)
 {
-	return op_error_new(
-		"Unable to complete dump of oprofile data: is the oprofile daemon running?");
+	return op_error_remedy(
+		op_error_new(
+			"Unable to complete dump of oprofile data: is the oprofile daemon running?"),
+		"start it with opcontrol --start; a daemon that was shut down needs no dump");
 }
 
 static struct op_error *dump(struct job *job)

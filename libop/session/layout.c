@@ -114,9 +114,11 @@ struct op_error *op_session_save(int session_dir, const char *name)
 
 	op_auto(fd) int samples = op_open_beneath(session_dir, OP_SAMPLES_DIR, 0);
 
-	if (samples < 0 || renameat(samples, OP_CURRENT_SESSION, samples, name) < 0 ||
-	    fsync(samples) < 0)
-		return op_error_errno("cannot save " OP_SAMPLES_DIR "/" OP_CURRENT_SESSION " as %s",
-				      name);
-	return NULL;
+	if (samples >= 0 && !renameat(samples, OP_CURRENT_SESSION, samples, name) &&
+	    !fsync(samples))
+		return NULL;
+	if (errno == ENOENT)
+		return op_error_remedy(op_error_new("there is no current session to save"),
+				       "record one with opcontrol --start");
+	return op_error_errno("cannot save " OP_SAMPLES_DIR "/" OP_CURRENT_SESSION " as %s", name);
 }

@@ -20,7 +20,9 @@ static struct op_error *parse_number(const struct op_edit *edit, const char *val
 						 op_strdup(edit->option->key);
 
 	if (!op_parse_u64(value, 0, ret))
-		return op_error_new("Argument for %s, %s, is not a valid number.", what, value);
+		return op_error_remedy(
+			op_error_new("Argument for %s, %s, is not a valid number.", what, value),
+			"give a whole number from 0 to %" PRIu64, limit);
 	if (*ret > limit)
 		return op_error_new("%s is %s, but the limit is %" PRIu64, what, value, limit);
 	return NULL;

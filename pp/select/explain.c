@@ -127,9 +127,20 @@ static struct op_error *explain_empty(const struct pp_selection *selection)
 						    domain->directory ? "idle" : "not profiled"),
 				       "opreport --domains shows what each domain did");
 	}
+
+	op_auto(free) char *samples = op_format("%s/" OP_SAMPLES_DIR, selection->session_dir);
+	op_auto(strings) struct op_strings sessions = { 0 };
+
+	list_sessions(samples, &sessions);
+
+	op_auto(free) char *names = pp_join(&sessions, ", ");
+	bool others = sessions.count > 1;
+
 	return op_error_remedy(op_error_new("the session %s has no samples", first->path),
 			       "the run was too short or the machine was idle: profile for longer, "
-			       "or with a smaller count in the event");
+			       "or with a smaller count in the event%s%s",
+			       others ? "; or choose another with session:NAME: " : "",
+			       others ? names : "");
 }
 
 struct op_error *pp_explain_no_files(const struct pp_selection *selection)

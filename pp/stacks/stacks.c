@@ -18,7 +18,7 @@ struct op_error *pp_stacks_report(const struct pp_options *options, const char *
 	struct pp_output *out;
 	unsigned chosen;
 
-	op_try(pp_choose("format", format, names, &chosen));
+	op_try(pp_choose("--format", format, names, &chosen));
 	if (chosen != FOLDED && !path && isatty(STDOUT_FILENO))
 		return pp_usage_error("--format=%s is not for a terminal: add -o FILE", format);
 	graph.by_name = chosen == FOLDED;

@@ -8,7 +8,7 @@ for action in stop shutdown reset deinit; do
 	succeeds "--$action succeeds when nothing is running" opcontrol --$action
 done
 refuses "--dump needs a daemon" "is the oprofile daemon running" opcontrol --dump
-refuses "--save needs a session" "nothing to save|cannot save" opcontrol --save=x
+refuses "--save needs a session" "no current session" opcontrol --save=x
 
 succeeds "--start-daemon needs no setup, and holds no pipe open" opcontrol --start-daemon
 matches "it names the default event" "^Using default event: [A-Z_]+:[0-9]+:" "$out"

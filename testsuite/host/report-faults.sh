@@ -10,6 +10,9 @@ SESSION=oprofile_data/samples/current
 refuses "R1: with no session, it says to record one" 'nothing has been recorded' opreport
 write_session oprofile_data </dev/null
 refuses "R1: a run without samples was too short" 'too short' opreport
+mkdir oprofile_data/samples/earlier
+refuses "and the saved sessions are offered" 'session:NAME: current, earlier' opreport
+rmdir oprofile_data/samples/earlier
 succeeds "--domains still reports on it" opreport --domains
 write_session oprofile_data <<-EOF
 	image user /bin/one
