@@ -17,7 +17,7 @@ show xl list
 show opcontrol --start --xen=/images/xen-syms --passive-domains=all --passive-images=web=/images/tiny \
 	--callgraph=32 --event=TIMER:5000000 --passive-overhead=10
 xl unpause web
-lab-in db '(spin 50 & while sleep 1; do head -c 20000000 /dev/urandom; done &) >/dev/null 2>&1'
+lab-in db '(spin 50 & while sleep 1; do dd if=/dev/urandom of=/dev/null bs=1M count=20; done &) >/dev/null 2>&1'
 show sleep 12
 guests pause
 show opcontrol --stop

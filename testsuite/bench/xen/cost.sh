@@ -28,6 +28,14 @@ measure() {
 	wait $!
 }
 
+# with_ours DEPTH
+with_ours() {
+	opcontrol --start --passive-domains=all "--callgraph=$1" --event=TIMER:$((1000000000 / rate)) \
+		--passive-overhead=100 >/dev/null 2>&1
+	measure
+	afresh
+}
+
 # Sets `alone`, `peer` and `ours` as above.
 compare() {
 	alone=$(measure)
@@ -46,12 +54,7 @@ compare() {
 		while [ "$(state "$id" | cut -c3)" = p ]; do xl unpause "$id"; done
 	done
 	guests pause $busy
-
-	opcontrol --reset
-	opcontrol --start --passive-domains=all --callgraph=32 --event=TIMER:$((1000000000 / rate)) \
-		--passive-overhead=100
-	ours=$(measure)
-	opcontrol --shutdown
+	ours=$(with_ours 32)
 } >/dev/null 2>&1
 
 afresh
@@ -72,7 +75,10 @@ for number in 1 2 3 4 5 6; do
 	idle="$idle $(lab-guest "idle$number" tiny pv sleep=1 "cpus='1'")"
 done
 compare
-echo "$alone $peer $ours" | awk '{
-	peer = 100 - 100 * $5 / $1; ours = 100 - 100 * $9 / $1
-	printf "Eight guests, two busy, work lost: uniprof %.2f%% for %.0f stacks a second, ours %.2f%% for %.0f\n", peer, $8, ours, $12
-	printf "Eight guests, two busy, work lost for a stack: ratio %.2f\n", ours / $12 / (peer / $8) }'
+echo "$alone $peer $ours $(with_ours 0)" | awk '
+	function lost(at) { return 100 - 100 * $at / $1 }
+	function row(who, at) {
+		printf "Eight guests, two busy, %s: %.2f%% of a CPU, %.0f looks a second at the busy ones, ratio %.2f\n",
+			who, lost(at), $(at + 3), lost(at) / lost(5)
+	}
+	{ row("uniprof", 5); row("ours", 9); row("ours without stacks", 13) }'
