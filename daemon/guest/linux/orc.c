@@ -29,7 +29,7 @@ static enum opd_orc_kind kind_of(const struct opd_layout *layout, unsigned base_
 
 static struct opd_orc_rule read_rule(const struct opd_linux *kernel, uint64_t address)
 {
-	uint8_t bytes[RULE_BYTES];
+	uint8_t bytes[RULE_BYTES] = { 0 };
 	struct op_cursor cursor = op_cursor_over(bytes, sizeof(bytes));
 	struct opd_orc_rule rule = { 0 };
 
