@@ -5,6 +5,7 @@
 # lab-mb: 3072
 # lab-dom0-mb: 1024
 guests=32 seconds=600
+session=/var/lib/oprofile/samples/current
 
 uptime_s() { cut -d. -f1 /proc/uptime; }
 # kib: the private memory of the daemon and all its helpers.
@@ -26,7 +27,8 @@ remove() {
 	xl destroy "guest$1"
 }
 
-opcontrol --start --passive-domains=all --callgraph=8 --unwind=fp --passive-overhead=3 >/dev/null
+# Memory grows with distinct stacks, up to a cap, and deep ones in dom0 would hide a leak.
+opcontrol --start --passive-domains=all --callgraph=1 --unwind=fp --passive-overhead=3 >/dev/null
 for number in $(seq $guests); do add "$number"; done
 oldest=1 began=$(uptime_s)
 for tenth in $(seq 10); do
@@ -36,13 +38,12 @@ for tenth in $(seq 10); do
 		oldest=$((oldest + 1))
 		sleep 2
 	done
-	echo "$(kib) $(descriptors)" | tee -a memory
+	echo "$(kib) KiB, $(descriptors) descriptors, $(wc -c <$session/stacks) bytes of dom0's stacks" | tee -a memory
 done
 for number in $(seq $oldest $((oldest + guests - 1))); do remove "$number"; done
 succeeds "no guest is left as a zombie" eventually no_zombies
 succeeds "the daemon has lasted" opcontrol --stop
 
-session=/var/lib/oprofile/samples/current
 sum() { cat $session/domain*/record | awk "$1"' { sum += $3 } END { print sum + 0 }'; }
 # shellcheck disable=SC2016 # for awk
 taken=$(sum '$2 == "taken"') lost=$(sum '$1 == "lost"')
@@ -52,5 +53,5 @@ equal "reported + lost = taken" "$taken" $(($(samples 'domain[1-9]' "$(opreport 
 near "and that is the CPU time that xl gives" 100 3 "$(percent "$taken" "$(awk '{ sum += $1 } END { print 1000 * sum }' xl-seconds)")"
 growth() { awk -v column="$1" 'NR == 5 { half = $column } END { print 100 * $column / half - 100 }' memory; }
 between "memory grows by under a tenth in the second half" -100 10 "$(growth 1)"
-between "and so do descriptors" -100 10 "$(growth 2)"
+between "and so do descriptors" -100 10 "$(growth 3)"
 finish
