@@ -187,11 +187,28 @@ static enum op_xen_entry kernel_trap(unsigned opcode, bool pv)
 	}
 }
 
+/* Decoding is dear, and most code plainly ends in none of the instructions that we look for. */
+static bool may_end_in_entry(const struct op_xen_code *code)
+{
+	static const char *const opcodes_by_length[] = {
+		"\x6c\x6d\x6e\x6f\xec\xed\xee\xef\xf4\xfa\xfb",
+		"\x0f\xcd\xe4\xe5\xe6\xe7",
+		"\x0f",
+	};
+
+	for (size_t i = 0; i < OP_MIN(OP_COUNT(opcodes_by_length), code->size); i++) {
+		if (memchr(opcodes_by_length[i], code->bytes[code->size - 1 - i],
+			   strlen(opcodes_by_length[i])))
+			return true;
+	}
+	return false;
+}
+
 enum op_xen_entry op_xen_entry_at(const struct op_xen_code *code)
 {
 	struct ending ending;
 
-	if (!decode_ending(code, &ending))
+	if (!may_end_in_entry(code) || !decode_ending(code, &ending))
 		return OP_XEN_NO_ENTRY;
 	switch (ending.last.opcode) {
 	case OP_X86_0F + 0xa2:

@@ -1,12 +1,6 @@
-# shellcheck shell=sh disable=SC2086 # $busy is a list
-# What `uniprof` runs in dom0.
-#
-# In counted time the emulated CPUs take turns on one clock.  So the work that a busy guest fails to
-# do is all that a profiler costs: dom0's CPU time and the time taken from guests together.  And a
-# guest that has been released stays off its CPU until dom0's turn ends, so its pause is shown too.
-# lab-counted: 1
-# lab-timeout: 3600
-# lab-programs: uniprof
+# shellcheck shell=sh disable=SC2086,SC2034 # $busy and $idle are lists; the callers use the results
+# Shared by the boots that `uniprof` runs.
+busy='' idle='' peers=''
 seconds=6
 rate=100
 
@@ -56,29 +50,3 @@ compare() {
 	guests pause $busy
 	ours=$(with_ours 32)
 } >/dev/null 2>&1
-
-afresh
-busy=$(lab-guest -p busy1 tiny pv "" "cpus='1'") idle='' peers=''
-compare
-echo "$alone $peer $ours" | awk '
-	function row(what, peer, ours) {
-		printf "One busy guest, %s for a stack: uniprof %.0f us, ours %.0f us, ratio %.2f\n", what, peer / 1e3, ours / 1e3, ours / peer
-	}
-	{
-		printf "One busy guest, stacks a second: uniprof %.0f, ours %.0f\n", $8, $12
-		row("time off its CPU", ($6 - $2) / $8, ($10 - $2) / $12)
-		row("time paused", $7 / $8, $11 / $12)
-	}'
-
-busy="$busy $(lab-guest -p busy2 tiny pv "" "cpus='1'")"
-for number in 1 2 3 4 5 6; do
-	idle="$idle $(lab-guest "idle$number" tiny pv sleep=1 "cpus='1'")"
-done
-compare
-echo "$alone $peer $ours $(with_ours 0)" | awk '
-	function lost(at) { return 100 - 100 * $at / $1 }
-	function row(who, at) {
-		printf "Eight guests, two busy, %s: %.2f%% of a CPU, %.0f looks a second at the busy ones, ratio %.2f\n",
-			who, lost(at), $(at + 3), lost(at) / lost(5)
-	}
-	{ row("uniprof", 5); row("ours", 9); row("ours without stacks", 13) }'
