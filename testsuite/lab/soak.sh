@@ -17,7 +17,7 @@ descriptors() { find "/proc/$(cat /var/lib/oprofile/lock)/fd" -mindepth 1 | wc -
 
 add() {
 	[ $(($1 % 2)) = 0 ] && type=pv || type=pvh
-	lab-guest "guest$1" tiny $type idle=99 "cpus='1'" >/dev/null
+	lab-guest "guest$1" tiny "$type" idle=99 "cpus='1'" >/dev/null
 }
 
 # Keeps the toolstack's figure for its CPU time.
