@@ -92,19 +92,6 @@ struct op_error *op_sample_name_parse_leaf(const char *leaf, struct op_sample_na
 	return NULL;
 }
 
-struct op_error *op_sample_name_parse(const char *path, struct op_sample_name *ret)
-{
-	op_auto(sample_name) struct op_sample_name name = { 0 };
-	const char *leaf = op_basename(path);
-	op_auto(free) char *directory = op_strndup(path, leaf > path ? leaf - path - 1 : 0);
-
-	op_try(op_sample_name_parse_leaf(leaf, &name));
-	op_try(op_sample_name_parse_directory(directory, &name));
-	*ret = name;
-	name = (struct op_sample_name){ 0 };
-	return NULL;
-}
-
 void op_sample_name_deinit(struct op_sample_name *name)
 {
 	free(name->app.name);

@@ -22,8 +22,7 @@ struct op_sample_name {
 	uint32_t tgid, tid, cpu;
 };
 
-/* Parses a path that starts at "{root}" or "{kern}".  The two halves can be had singly. */
-struct op_error *op_sample_name_parse(const char *path, struct op_sample_name *ret);
+/* Parse the two halves of a path that starts at "{root}" or "{kern}". */
 struct op_error *op_sample_name_parse_directory(const char *path, struct op_sample_name *name);
 struct op_error *op_sample_name_parse_leaf(const char *leaf, struct op_sample_name *name);
 void op_sample_name_deinit(struct op_sample_name *name);

@@ -19,7 +19,7 @@ struct pp_symbol {
 	const char *shown; /* set by pp_symbol_demangle() */
 	const char *unit; /* the source file that the symbol table gives, or NULL */
 	uint64_t offset, size, address;
-	struct pp_location location; /* set by pp_profile_locate() */
+	struct pp_location location; /* set by pp_rows_describe() */
 	uint32_t mark; /* zero at first, for the use of one format */
 	uint32_t number;
 };

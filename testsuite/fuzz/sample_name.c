@@ -32,8 +32,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	op_auto(free) char *leaf = op_sample_name_leaf(&name);
 	op_auto(free) char *path = op_format("%s/%s", directory, leaf);
 
-	op_error_free(op_sample_name_parse(text, &raw));
-	fuzz_require(!op_sample_name_parse(path, &parsed));
+	op_error_free(op_sample_name_parse_directory(text, &raw));
+	op_error_free(op_sample_name_parse_leaf(op_basename(text), &raw));
+	fuzz_require(!op_sample_name_parse_directory(directory, &parsed) &&
+		     !op_sample_name_parse_leaf(leaf, &parsed));
 	fuzz_require(!strcmp(parsed.app.name, safe) && !strcmp(parsed.image.name, safe) &&
 		     !strcmp(parsed.callee.name, safe));
 	fuzz_require(!path[op_printable_length(path)] && strlen(path) < PATH_MAX - 500);
