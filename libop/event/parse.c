@@ -151,7 +151,8 @@ static struct op_error *parse_sets(struct op_event_table *table, char *list,
 	if (!list)
 		return NULL;
 
-	struct op_mask_set *joined = op_event_table_add_set(table, "(joined)");
+	/* No list can name it, and so join it to itself. */
+	struct op_mask_set *joined = op_event_table_add_set(table, ",");
 
 	joined->type = (*ret)->type;
 	joined->default_value = (*ret)->default_value;

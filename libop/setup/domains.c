@@ -79,6 +79,9 @@ static struct op_error *read_choice(const struct op_edit *edit, const char *word
 
 	if (!*word || *word == '-' || op_printable_length(word) < strlen(word))
 		return op_error_new("\"%s\" is neither the id nor the name of a domain", word);
+	if (!strcasecmp(word, "all") || !strcasecmp(word, "none"))
+		return op_error_remedy(op_error_new("`%s` is not one domain", word),
+				       "give a guest's name, or its id if it has that name");
 	if (is_number(word) && (!op_parse_u64(word, 10, &id) || id > OP_MAX_DOMAIN_ID))
 		return op_error_new("there is no domain %s: ids end at %d", word, OP_MAX_DOMAIN_ID);
 	if (is_number(word) ? !id : !strcmp(word, "Domain-0"))

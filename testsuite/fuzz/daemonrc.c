@@ -13,6 +13,7 @@ bool fuzz_seed(unsigned index, struct op_buffer *input)
 		"PASSIVE_DOMAINS=2,web\r\nDOMAIN_IDENTITY_0='2,2,u,it'\\''s'\r\n"
 		"PASSIVE_IMAGES=,/k\r\nPASSIVE_OVERHEAD=0.5%\r\nGUEST_MEMORY=no\r\nUNWIND=fp",
 		"PASSIVE_DOMAINS=all,3\nPASSIVE_IMAGES=web=/k,3=/l\nDOMAIN_IDENTITY_0=3,3,,db\n",
+		"PASSIVE_DOMAINS=all\nPASSIVE_IMAGES=all=/k\n",
 	};
 
 	if (index >= OP_COUNT(seeds))

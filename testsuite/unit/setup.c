@@ -148,6 +148,7 @@ TEST(bad_values_are_refused_by_name)
 	SETUP(setup);
 
 	assert_refused(type(&setup, "buffer-size=-1"), "--buffer-size, -1, is not a valid number");
+	assert_refused(type(&setup, "passive-images=all=/bin/sh"), "is not one domain");
 	assert_refused(type(&setup, "callgraph=512"), "the limit is 511");
 	assert_refused(type(&setup, "kernel-range=2000,1000"), "START,END");
 	assert_refused(type(&setup, "passive-overhead=nan"), "percentage");
