@@ -13,8 +13,7 @@ bool fuzz_seed(unsigned index, struct op_buffer *input)
 		"~event:0x2a counters:0,1 um:a,b minimum:5 name:A : An event\n"
 		"event:0x1 ext:ibs um:b minimum:1 filter:3 perf:0,1 name:B : Another\n"
 		"~A:500:two:0:1,B:0x10,A:6:7",
-		"name:a type:bitmask default:0x3\n\t0x1 One\n\t0x2 Two\n"
-		"~event:0x2a counters:0 um:a,a,(joined) name:A : A set that names the one being made~A:500",
+		"name:a type:bitmask default:0x3\n1 One\n2 Two~um:a,a,(joined) name:A~A:500",
 	};
 
 	if (index >= OP_COUNT(seeds))
