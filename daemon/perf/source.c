@@ -57,8 +57,7 @@ static bool has_news(struct opd_perf *perf)
 	return false;
 }
 
-/* A perf_event is ready for one poll only, and the one that epoll makes in listening uses that up.
- */
+/* A perf_event is ready for one poll only, and epoll uses that up when it begins to listen. */
 static void on_news_timer(void *context, uint32_t events OP_UNUSED)
 {
 	listen_for_news(context, EPOLLIN);

@@ -132,8 +132,7 @@ static void read_hvm(struct opd_hvm_mode *mode, xc_interface *xen,
 bool opd_registers_read(struct opd_registers *registers, xc_interface *xen,
 			vcpu_guest_context_any_t *context, struct opd_look *look)
 {
-	/* xc_vcpu_getcontext() maps and unmaps a buffer each time, which costs more than the call.
-	 */
+	/* xc_vcpu_getcontext() maps a buffer each time, which costs more than the call. */
 	struct xen_domctl call = { .cmd = XEN_DOMCTL_getvcpucontext,
 				   .domain = look->domain_id,
 				   .u.vcpucontext = { .vcpu = look->vcpu, .ctxt.p = &context->c } };
