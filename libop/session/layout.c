@@ -118,7 +118,7 @@ struct op_error *op_session_save(int session_dir, const char *name)
 	    !fsync(samples))
 		return NULL;
 	if (errno == ENOENT)
-		return op_error_remedy(op_error_new("there is no current session to save"),
+		return op_error_remedy(op_error_errno("there is no current session to save"),
 				       "record one with opcontrol --start");
 	return op_error_errno("cannot save " OP_SAMPLES_DIR "/" OP_CURRENT_SESSION " as %s", name);
 }
