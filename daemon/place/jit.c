@@ -143,22 +143,6 @@ static void name_hit(struct opd_jit *jit, uint64_t address, struct op_symbol sym
 	jit->unnamed--;
 }
 
-/* The first of the sorted addresses that is at least `address`. */
-static size_t first_from(const struct op_count *addresses, size_t count, uint64_t address)
-{
-	size_t low = 0;
-
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (addresses[middle].key < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Each address's `count` is the next one that may lack a name: itself, until it has one. */
 static size_t next_unnamed(struct op_count *addresses, size_t count, size_t i)
 {
@@ -198,7 +182,7 @@ void opd_jit_resolve(struct opd_jit *jit)
 		end = memrchr(text.data, '\n', end - text.data);
 		if (!opd_jit_parse_line(end ? end + 1 : text.data, &symbol))
 			continue;
-		for (size_t i = first_from(addresses, count, symbol.offset);
+		for (size_t i = op_counts_before(addresses, count, symbol.offset);
 		     (i = next_unnamed(addresses, count, i)) < count &&
 		     addresses[i].key - symbol.offset < symbol.size;
 		     addresses[i].count++)

@@ -5,14 +5,9 @@
 /* Enough for a function that has made no frame: its return address, and what a stub pushes. */
 #define LEAF_BYTES 64
 
-static bool in_upper_half(const struct opd_look *look)
-{
-	return look->pc >> 63;
-}
-
 bool opd_look_may_have_process(const struct opd_look *look)
 {
-	return !(look->flags & OPD_LOOK_KERNEL) || in_upper_half(look);
+	return !(look->flags & OPD_LOOK_KERNEL) || opd_is_kernel_address(look->pc);
 }
 
 size_t opd_look_stack_needed(const struct opd_look *look, const void *stack, size_t copied)
@@ -21,7 +16,7 @@ size_t opd_look_stack_needed(const struct opd_look *look, const void *stack, siz
 	size_t word = look->flags & OPD_LOOK_CODE_64 ? 8 : 4, end = 0;
 
 	/* Linux's ORC rules may lead anywhere in it. */
-	if (in_upper_half(look))
+	if (opd_is_kernel_address(look->pc))
 		return OPD_LOOK_STACK_BYTES;
 	for (uint64_t at = look->fp - look->sp; at >= end && at < OPD_LOOK_STACK_BYTES;) {
 		op_cursor_seek(&copy, at);

@@ -28,6 +28,12 @@ struct opd_look {
 	uint64_t syscall_entry; /* the guest kernel's, or 0 if not known */
 };
 
+/* Whether it lies where a 64-bit Linux keeps its kernel. */
+static inline bool opd_is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}
+
 /* False for a unikernel or firmware, where nothing that names a look can end before it is read. */
 bool opd_look_may_have_process(const struct opd_look *look);
 /* How much of its stack unwinding can need, as far as the first `copied` bytes tell. */

@@ -3,11 +3,12 @@
 # shellcheck source=testsuite/lib/control.sh
 . "$SRCDIR/testsuite/lib/control.sh"
 share_programs
-seconds=${LOAD_SECONDS:-2}
+seconds=2
 
 record=oprofile_data/samples/current/record
 taken() { awk '$2 == "taken" { print $3 }' $record; }
-accounted() { echo $(($(samples . "$(opreport 2>/dev/null)") + $(awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record))); }
+lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record; }
+accounted() { echo $(($(samples . "$(opreport 2>/dev/null)") + $(lost))); }
 
 # The kernel gives up ticks that it cannot keep up with, and then counts them nowhere.
 for unwind in fp auto; do
@@ -21,6 +22,5 @@ done
 [ -n "${SANITIZED-}" ] && count=200 || count=10000
 operf -g --unwind=fp -e $EXACT sh -c "seq $count | xargs -P $(nproc) -I{} faults 7" 2>/dev/null
 equal "$count short processes: reported + lost = taken" "$(taken)" "$(accounted)"
-lost=$(awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record)
-between "and each of their page faults is in its function, or lost" $((7 * count - lost)) $((7 * count)) "$(touched)"
+between "and each of their page faults is in its function, or lost" $((7 * count - $(lost))) $((7 * count)) "$(touched)"
 finish

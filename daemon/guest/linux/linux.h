@@ -42,11 +42,6 @@ static inline uint32_t opd_linux_int(const struct opd_linux *kernel, uint64_t ad
 	return opd_paging_number(&kernel->paging, address, sizeof(uint32_t));
 }
 
-static inline bool opd_is_kernel_address(uint64_t address)
-{
-	return address >> 63;
-}
-
 /* Goes through one of the kernel's circular lists from its end, where the newest tasks are. */
 struct opd_list {
 	const struct opd_linux *kernel;
