@@ -41,13 +41,14 @@ static struct op_error *too_large(const char *name, size_t limit)
 
 struct op_error *op_read_fd(int fd, const char *name, size_t limit, struct op_buffer *buffer)
 {
-	size_t start = buffer->size, want = 4096;
+	size_t start = buffer->size, want = 4096, known = 0;
 	struct stat st;
 
 	if (!fstat(fd, &st) && S_ISREG(st.st_mode) && st.st_size) {
 		if ((uint64_t)st.st_size > limit)
 			return too_large(name, limit);
-		want = st.st_size + 1;
+		known = st.st_size;
+		want = known + 1; /* so that one read shows whether it has grown */
 	}
 	for (;;) {
 		size_t had = buffer->size;
@@ -56,7 +57,7 @@ struct op_error *op_read_fd(int fd, const char *name, size_t limit, struct op_bu
 		op_buffer_truncate(buffer, had + OP_MAX(got, 0));
 		if (got < 0)
 			return op_error_errno("cannot read %s", name);
-		if (!got)
+		if (!got || (had == start && (size_t)got == known))
 			return NULL;
 		if (buffer->size - start > limit)
 			return too_large(name, limit);
@@ -118,18 +119,32 @@ struct op_error *op_replace_file(int dir, const char *name, const void *bytes, s
 	return NULL;
 }
 
+static int open_without_links(int dir, const char *path, int flags)
+{
+	struct open_how how = { flags, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+
+	errno = EXDEV;
+	return strstr(path, "..") ? -1 : (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
 int op_open_beneath(int dir, const char *path, mode_t mode)
 {
-	struct open_how how = { DIRECTORY_FLAGS, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
-	op_auto(fd) int at =
-		strstr(path, "..") ? -1 : (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+	op_auto(fd) int at = open_without_links(dir, path, DIRECTORY_FLAGS);
 
-	if (at >= 0)
+	if (at >= 0 || (errno == ENOENT && !mode))
 		return op_take_fd(&at);
 
 	op_auto(free) char *copy = op_strdup(path);
+	char *rest = copy;
 
-	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
+	/* What is missing is mostly the end, so start from the longest part that is there. */
+	for (char *slash; at < 0 && errno == ENOENT && (slash = strrchr(copy, '/'));) {
+		*slash = '\0';
+		at = open_without_links(dir, copy, DIRECTORY_FLAGS);
+		rest = at < 0 ? copy : slash + 1;
+	}
+	memcpy(copy, path, strlen(path) + 1);
+	for (char *name; (name = strsep(&rest, "/"));) {
 		int parent = at >= 0 ? at : dir;
 
 		if (!strcmp(name, "..")) {

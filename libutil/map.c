@@ -11,17 +11,17 @@
 #define FIRST_CAPACITY 16
 #define LARGEST_BLOCK (256 * 1024)
 
-static uint64_t seed;
+uint64_t op_hash_seed;
 
 __attribute__((constructor)) static void choose_seed(void)
 {
 	/* The kernel's random bytes also make the stack canary, so only their hash is used. */
-	seed = XXH3_64bits((const void *)getauxval(AT_RANDOM), 16);
+	op_hash_seed = XXH3_64bits((const void *)getauxval(AT_RANDOM), 16);
 }
 
 uint64_t op_hash(const void *bytes, size_t size)
 {
-	return XXH3_64bits_withSeed(bytes, size, seed);
+	return XXH3_64bits_withSeed(bytes, size, op_hash_seed);
 }
 
 uint64_t op_stable_hash(const void *bytes, size_t size)
@@ -32,7 +32,7 @@ uint64_t op_stable_hash(const void *bytes, size_t size)
 static size_t intmap_home(const struct op_intmap *map, uint64_t key)
 {
 	/* The capacity is mixed in, or copying one map to a smaller one would cluster. */
-	uint64_t hash = (key ^ seed) * 0x9e3779b97f4a7c15 + map->capacity;
+	uint64_t hash = (key ^ op_hash_seed) * 0x9e3779b97f4a7c15 + map->capacity;
 
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 	return (hash >> 32) & (map->capacity - 1);
@@ -200,6 +200,13 @@ struct op_keymap_entry *op_keymap_insert(struct op_keymap *map, const void *key,
 	map->count++;
 	*slot = (struct op_keymap_slot){ hash, entry };
 	return entry;
+}
+
+const char *op_keymap_keep(struct op_keymap *map, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	return memcpy(keymap_allocate(map, (size + 7) & ~(size_t)7), text, size);
 }
 
 void op_keymap_clear(struct op_keymap *map)

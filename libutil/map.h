@@ -10,6 +10,16 @@ uint64_t op_hash(const void *bytes, size_t size);
 /* Unseeded, for a hash that is stored. */
 uint64_t op_stable_hash(const void *bytes, size_t size);
 
+extern uint64_t op_hash_seed;
+
+/* Goes on from an earlier hash, or from 0.  Of the two words, a guest may choose the first. */
+static inline uint32_t op_hash_words(uint64_t first, uint64_t second, uint32_t earlier)
+{
+	uint64_t hash = (first ^ (op_hash_seed + earlier)) * 0x9e3779b97f4a7c15;
+
+	return ((hash ^ hash >> 32) + second) * 0xd6e8feb86659fd93 >> 32;
+}
+
 /* From a number to a number or a pointer.  Iteration is in no particular order. */
 struct op_intmap_slot {
 	uint64_t key;
@@ -75,6 +85,8 @@ struct op_keymap_entry *op_keymap_find(const struct op_keymap *map, const void *
 /* Finds the key, or adds it with the value zero. */
 OP_NONNULL struct op_keymap_entry *op_keymap_insert(struct op_keymap *map, const void *key,
 						    size_t size);
+/* A copy of `text` that lasts as long as the keys, but is not one. */
+const char *op_keymap_keep(struct op_keymap *map, const char *text);
 /* Empties the map but keeps its memory for the next keys. */
 void op_keymap_clear(struct op_keymap *map);
 void op_keymap_deinit(struct op_keymap *map);

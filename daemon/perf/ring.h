@@ -5,6 +5,9 @@
 
 #include "libutil/buffer.h"
 
+/* Another CPU has written the records, so they are fetched this many bytes early. */
+#define OPD_RING_AHEAD 512
+
 struct opd_ring {
 	struct perf_event_mmap_page *page;
 	const char *data;
@@ -31,5 +34,7 @@ static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *rin
 
 	if (ring->tail == ring->head)
 		return NULL;
+	__builtin_prefetch(ring->data + ((at + OPD_RING_AHEAD) & (ring->size - 1)));
+	__builtin_prefetch(ring->data + ((at + OPD_RING_AHEAD + 64) & (ring->size - 1)));
 	return at + record->size <= ring->size ? record : opd_ring_join(ring, at, record->size);
 }

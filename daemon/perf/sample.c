@@ -26,18 +26,18 @@ static const uint64_t *parse_chain(const struct opd_stream *stream, const uint64
 				   struct extras *extras)
 {
 	size_t count = *words++, frames = 0;
-	struct addresses other = { 0 }, *part = &other;
 
-	for (size_t i = 0; i < count; i++) {
-		if (words[i] < (uint64_t)PERF_CONTEXT_MAX) {
-			frames++;
-			part->count++;
-			continue;
-		}
-		part = words[i] == (uint64_t)PERF_CONTEXT_KERNEL ? &extras->kernel :
-		       words[i] == (uint64_t)PERF_CONTEXT_USER	 ? &extras->user :
-								   &other;
-		*part = (struct addresses){ words + i + 1, 0 };
+	for (size_t i = 0; i < count;) {
+		uint64_t context = words[i++];
+		struct addresses part = { words + i, 0 };
+
+		for (; i < count && words[i] < (uint64_t)PERF_CONTEXT_MAX; i++)
+			part.count++;
+		frames += part.count;
+		if (context == (uint64_t)PERF_CONTEXT_KERNEL)
+			extras->kernel = part;
+		else if (context == (uint64_t)PERF_CONTEXT_USER)
+			extras->user = part;
 	}
 	extras->chain_is_full = frames >=
 				(size_t)(stream->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH);

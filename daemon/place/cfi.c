@@ -4,14 +4,13 @@
 #include <elfutils/libdw.h>
 
 #define CONSTANT (OPD_BASE_NONE + 1)
-#define NO_RULE 1 /* in the cache, where a rule is its index plus 2 */
 
 struct opd_cfi {
 	struct op_elf *elf;
 	Dwarf_CFI *table;
 	OP_VECTOR(GElf_Phdr) segments;
-	struct op_intmap cache; /* by file offset */
-	OP_VECTOR(struct opd_cfi_rule) rules;
+	struct op_intmap cache; /* from a file offset to a rule, or NULL */
+	struct op_keymap rules; /* the few that differ */
 };
 
 static const struct opd_cfi_value unknown = { .base = OPD_BASE_NONE };
@@ -43,7 +42,7 @@ void opd_cfi_destroy(struct opd_cfi *cfi)
 	if (cfi->elf)
 		op_elf_close(cfi->elf);
 	free(cfi->segments.items);
-	free(cfi->rules.items);
+	op_keymap_deinit(&cfi->rules);
 	op_intmap_deinit(&cfi->cache);
 	free(cfi);
 }
@@ -176,27 +175,30 @@ static bool read_rule(const struct opd_cfi *cfi, uint64_t address, struct opd_cf
 	return true;
 }
 
+static void *find_rule(struct opd_cfi *cfi, uint64_t offset)
+{
+	struct opd_cfi_rule rule;
+
+	memset(&rule, 0, sizeof(rule));
+	op_vector_each(segment, &cfi->segments) {
+		uint64_t within = offset - segment->p_offset;
+
+		if (within < segment->p_filesz && read_rule(cfi, segment->p_vaddr + within, &rule))
+			return op_keymap_insert(&cfi->rules, &rule, sizeof(rule))->key;
+	}
+	return NULL;
+}
+
 const struct opd_cfi_rule *opd_cfi_rule(struct opd_cfi *cfi, uint64_t offset)
 {
 	if (!cfi->table)
 		return NULL;
 
-	struct op_intmap_slot *cached = op_intmap_insert(&cfi->cache, offset);
+	struct op_intmap_slot *cached = op_intmap_find(&cfi->cache, offset);
 
-	if (!cached->number) {
-		struct opd_cfi_rule rule;
-
-		cached->number = NO_RULE;
-		op_vector_each(segment, &cfi->segments) {
-			uint64_t within = offset - segment->p_offset;
-
-			if (within < segment->p_filesz &&
-			    read_rule(cfi, segment->p_vaddr + within, &rule)) {
-				cached->number = cfi->rules.count + 2;
-				op_vector_push(&cfi->rules, rule);
-				break;
-			}
-		}
+	if (!cached) {
+		cached = op_intmap_insert(&cfi->cache, offset);
+		cached->pointer = find_rule(cfi, offset);
 	}
-	return cached->number == NO_RULE ? NULL : &cfi->rules.items[cached->number - 2];
+	return cached->pointer;
 }

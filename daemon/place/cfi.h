@@ -17,8 +17,7 @@ enum {
 /* base + offset, or with `load`, the word at that address. */
 struct opd_cfi_value {
 	int32_t offset;
-	uint8_t base;
-	bool load;
+	uint16_t base, load; /* no padding, so that rules can be compared as bytes */
 };
 
 /* The caller's registers.  Its stack pointer is the canonical frame address. */
@@ -34,5 +33,5 @@ struct opd_cfi;
 OP_NONNULL struct opd_cfi *opd_cfi_create(struct op_elf *elf);
 void opd_cfi_destroy(struct opd_cfi *cfi);
 
-/* The rule at a file offset, good until the next call.  NULL if the file has none there. */
+/* The rule at a file offset.  NULL if the file has none there. */
 const struct opd_cfi_rule *opd_cfi_rule(struct opd_cfi *cfi, uint64_t offset);

@@ -115,10 +115,14 @@ struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t ad
 	struct opd_mapping *mappings = process->mappings.items;
 	size_t i = process->last_found;
 
-	if (i >= process->mappings.count || address < mappings[i].start ||
-	    address >= mappings[i].end)
-		process->last_found = i = first_after(process, address);
-	return i < process->mappings.count && address >= mappings[i].start ? &mappings[i] : NULL;
+	if (i < process->mappings.count && address >= mappings[i].start &&
+	    address < mappings[i].end)
+		return &mappings[i];
+	i = first_after(process, address);
+	if (i == process->mappings.count || address < mappings[i].start)
+		return NULL;
+	process->last_found = i;
+	return &mappings[i];
 }
 
 /* Puts a mapping in, in place of whatever was in its range. */

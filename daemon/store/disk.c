@@ -5,6 +5,7 @@
 
 #include "libop/limits.h"
 #include "libop/session/layout.h"
+#include "libop/symbol/sort.h"
 #include "libutil/file.h"
 #include "libutil/program.h"
 #include "libutil/text.h"
@@ -136,7 +137,7 @@ static struct op_error *rebuild(int dir, const char *leaf, const struct op_sampl
 		return op_error_errno("cannot set it aside");
 	for (size_t i = 0; i < file.node_count + count; i++)
 		op_vector_push(&all, i < count ? counts[i] : op_sample_file_node(&file, i - count));
-	op_sample_file_build(header, all.items, all.count, out);
+	op_sample_file_build(header, all.items, op_merge_counts(all.items, all.count), out);
 	return NULL;
 }
 
@@ -166,7 +167,7 @@ static struct op_error *add_counts(const struct opd_folder *folder, const char *
 		if (err)
 			op_try(rebuild(dir, leaf, header, counts, count, &replacement));
 	} else if (errno == ENOENT) {
-		op_sample_file_build(header, counts, count, &replacement);
+		op_sample_file_build(header, counts, op_merge_counts(counts, count), &replacement);
 	} else {
 		return op_error_errno("cannot open it");
 	}

@@ -34,7 +34,7 @@ void opd_folder_changed(const struct opd_folder *folder, const char *path, uint6
 /* Adds `text` to a file after its first *length bytes, and then empties `text`. */
 struct op_error *opd_folder_append(const struct opd_folder *folder, const char *name,
 				   size_t *length, struct op_buffer *text);
-/* Adds counts, whose keys differ, to a sample file, making it if need be.  They are changed. */
+/* Adds counts to a sample file, making it if need be.  They are changed. */
 struct op_error *opd_folder_add_counts(const struct opd_folder *folder, const char *directory,
 				       const char *leaf, const struct op_sample_header *header,
 				       struct op_count *counts, size_t count);

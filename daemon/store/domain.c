@@ -14,7 +14,7 @@
 
 static const struct opd_limits local_limits = {
 	.image_bytes = 1024 * MIB,
-	.pending_bytes = 32 * MIB,
+	.pending_bytes = OPD_PENDING_MOST_BYTES,
 	.stack_nodes = 4 << 20,
 	.files_per_flush = SIZE_MAX,
 	.disk_bytes = UINT64_MAX,
@@ -34,13 +34,14 @@ struct opd_domain *opd_domain_create(struct opd_store *store, bool local)
 
 	domain->store = store;
 	domain->limits = local ? &local_limits : &guest_limits;
+	domain->tree.limit = domain->limits->stack_nodes;
 	op_vector_push(&store->domains, domain);
 	return domain;
 }
 
 void opd_domain_unload(struct opd_domain *domain)
 {
-	op_keymap_deinit(&domain->pending);
+	opd_pending_deinit(&domain->pending);
 	opd_catalog_deinit(&domain->catalog);
 	opd_tree_deinit(&domain->tree);
 	op_vector_each(event, &domain->events) {
@@ -218,29 +219,17 @@ const struct op_setup *opd_domain_setup(const struct opd_domain *domain)
 void opd_domain_add(struct opd_domain *domain, const struct opd_sample *sample)
 {
 	const struct op_setup *setup = domain->store->setup;
-	uint64_t space[sizeof(struct opd_pending) / 8 + 2 * OP_MAX_DEPTH];
-	struct opd_pending *key = (struct opd_pending *)space;
+	struct opd_sample kept = *sample;
 	unsigned depth = OP_MIN(OP_MIN(sample->depth, setup->callgraph + 1), OP_MAX_DEPTH);
 
 	if (!sample->weight || !depth)
 		return;
-	key->event = sample->event;
-	key->cpu = setup->separate_cpu ? sample->cpu : OP_ALL;
-	key->tgid = setup->separate_thread ? sample->tgid : OP_ALL;
-	key->tid = setup->separate_thread ? sample->tid : OP_ALL;
-	key->app = (uintptr_t)sample->app;
-	for (unsigned i = 0; i < depth; i++) {
-		const struct opd_frame *frame = &sample->frames[i];
-
-		key->frames[i].offset = frame->offset;
-		key->frames[i].image_and_flags = (uintptr_t)frame->image |
-						 (frame->flags & OPD_FRAME_FLAGS);
-	}
-	if (depth < sample->depth)
-		key->frames[depth - 1].image_and_flags |= OPD_FRAME_CUT;
-	op_keymap_insert(&domain->pending, key, (char *)&key->frames[depth] - (char *)key)
-		->number += sample->weight;
-	if (domain->pending.bytes > domain->limits->pending_bytes)
+	if (!setup->separate_cpu)
+		kept.cpu = OP_ALL;
+	if (!setup->separate_thread)
+		kept.tgid = kept.tid = OP_ALL;
+	opd_pending_add(&domain->pending, &kept, depth);
+	if (opd_pending_bytes(&domain->pending) > domain->limits->pending_bytes)
 		domain->store->early_error =
 			op_error_first(domain->store->early_error, opd_domain_flush(domain));
 }

@@ -1,7 +1,6 @@
 /* From a domain's pending samples to its sample files, arcs and stacks. */
 #include "daemon/store/private.h"
 #include "libop/event/cpu.h"
-#include "libop/symbol/sort.h"
 
 /* Which sample file.  It has no padding, so it can be a key. */
 struct file_key {
@@ -11,12 +10,20 @@ struct file_key {
 
 typedef OP_VECTOR(struct op_count) count_list;
 
+struct place {
+	struct opd_image *image;
+	uint64_t offset;
+};
+
+#define RECENT_HITS 1024
+
 struct flush {
 	struct opd_domain *domain;
 	const struct op_setup *setup;
 	struct op_strings filter;
 	struct op_keymap files; /* from struct file_key to a count_list */
-	struct op_keymap_entry *last_file;
+	struct op_keymap_entry *last_file[2]; /* of samples, and of arcs */
+	struct place recent_hits[RECENT_HITS]; /* callers come again and again */
 	bool refused; /* nothing may be written, for this reason: */
 	enum op_loss refusal;
 };
@@ -57,7 +64,7 @@ static bool count_in_file(struct flush *flush, const struct opd_sample *sample,
 				 sample->tgid,
 				 sample->tid,
 				 sample->cpu };
-	struct op_keymap_entry *entry = flush->last_file;
+	struct op_keymap_entry *entry = flush->last_file[callee != NULL];
 
 	if (!entry || memcmp(entry->key, &file, sizeof(file)) != 0)
 		entry = op_keymap_find(&flush->files, &file, sizeof(file));
@@ -72,7 +79,7 @@ static bool count_in_file(struct flush *flush, const struct opd_sample *sample,
 	count_list *counts = entry->pointer;
 
 	op_vector_push(counts, (struct op_count){ key, sample->weight });
-	flush->last_file = entry;
+	flush->last_file[callee != NULL] = entry;
 	return true;
 }
 
@@ -97,74 +104,35 @@ static void count_arcs(struct flush *flush, const struct opd_sample *sample)
 	}
 }
 
-/* Goes down from `node` through the frames, outermost first.  0 if the tree is full. */
-static uint32_t descend(struct opd_tree *tree, uint32_t node, const struct opd_frame *frames,
-			unsigned depth, size_t limit)
+static void hit(struct flush *flush, struct opd_image *image, uint64_t offset)
 {
-	while (node && depth--) {
-		const struct opd_frame *frame = &frames[depth];
+	struct place *recent = &flush->recent_hits[(offset ^ offset >> 10) % RECENT_HITS];
 
-		if (frame->flags & OPD_FRAME_CUT)
-			node = opd_tree_child(tree, node, OP_STACK_CUT, OP_NO_IMAGE, 0, limit);
-		if (node)
-			node = opd_tree_child(tree, node,
-					      frame->flags & OPD_FRAME_RETURN ? OP_STACK_RETURN :
-										OP_STACK_PC,
-					      frame->image->number, frame->offset, limit);
-	}
-	return node;
+	if (recent->image == image && recent->offset == offset)
+		return;
+	*recent = (struct place){ image, offset };
+	opd_image_hit(image, offset);
 }
 
-/*
- * Whole stacks may fill three quarters of the tree; the rest is for leaves alone.  When even
- * that is full, reports find the sample in the sample files.
- */
-static void count_stack(struct opd_domain *domain, const struct opd_sample *sample)
-{
-	struct opd_tree *tree = &domain->tree;
-	size_t limit = domain->limits->stack_nodes;
-	uint32_t app = sample->app ? opd_image_enrol(sample->app) : OP_NO_IMAGE;
-	uint32_t node = opd_tree_child(tree, 0, OP_STACK_EVENT, OP_NO_IMAGE,
-				       domain->events.items[sample->event]->in_record, SIZE_MAX);
-	bool cut = false;
-
-	node = opd_tree_child(tree, node, OP_STACK_CPU, OP_NO_IMAGE, sample->cpu, limit);
-	if (node)
-		node = opd_tree_child(tree, node, OP_STACK_PROCESS, app,
-				      (uint64_t)sample->tgid << 32 | sample->tid, limit);
-
-	uint32_t leaf = descend(tree, node, sample->frames, sample->depth, limit / 4 * 3);
-
-	if (!leaf) {
-		struct opd_frame alone = { sample->frames[0].image, sample->frames[0].offset,
-					   OPD_FRAME_CUT };
-
-		leaf = descend(tree, node, &alone, 1, limit);
-		cut = true;
-	}
-	if (leaf)
-		opd_tree_count(tree, leaf, sample->weight);
-	for (unsigned i = 0; i < sample->depth; i++)
-		cut |= sample->frames[i].flags & OPD_FRAME_CUT;
-	if (cut)
-		domain->record.figures[OP_FIGURE_CUT_STACKS] += sample->weight;
-}
-
-static void enrol_frames(const struct opd_sample *sample)
+static void enrol_frames(struct flush *flush, const struct opd_sample *sample)
 {
 	for (unsigned i = 0; i < sample->depth; i++) {
 		const struct opd_frame *frame = &sample->frames[i];
 
-		opd_image_enrol(frame->image);
+		if (frame->image->number == OP_NO_IMAGE)
+			opd_image_enrol(frame->image);
+		if (!opd_image_has_symbols(frame->image))
+			continue;
 		if ((frame->flags & (OPD_FRAME_RETURN | OPD_FRAME_VERBATIM)) != OPD_FRAME_RETURN)
-			opd_image_hit(frame->image, frame->offset);
+			hit(flush, frame->image, frame->offset);
 		if (frame->flags & OPD_FRAME_RETURN)
-			opd_image_hit(frame->image, frame->offset - 1);
+			hit(flush, frame->image, frame->offset - 1);
 	}
 }
 
-static void count_sample(struct flush *flush, const struct opd_sample *sample)
+static void count_sample(void *context, const struct opd_sample *sample)
 {
+	struct flush *flush = context;
 	struct opd_domain *domain = flush->domain;
 	struct op_record *record = &domain->record;
 	const struct opd_frame *leaf = sample->frames;
@@ -181,54 +149,17 @@ static void count_sample(struct flush *flush, const struct opd_sample *sample)
 	}
 	if (!counts && sample->depth == 1)
 		return;
-	enrol_frames(sample);
+	enrol_frames(flush, sample);
 	if (counts && !count_in_file(flush, sample, leaf->image, NULL, leaf->offset)) {
 		record->lost[OP_LOSS_GUEST_LIMIT] += sample->weight;
 		return;
 	}
 	count_arcs(flush, sample);
-	if (counts && flush->setup->callgraph)
-		count_stack(domain, sample);
-}
-
-static void count_pending(struct flush *flush, const struct op_keymap_entry *entry)
-{
-	const struct opd_pending *pending = (const struct opd_pending *)entry->key;
-	struct opd_frame frames[OP_MAX_DEPTH];
-	struct opd_sample sample = {
-		.event = pending->event,
-		.cpu = pending->cpu,
-		.tgid = pending->tgid,
-		.tid = pending->tid,
-		.app = (struct opd_image *)(uintptr_t)pending->app,
-		.frames = frames,
-		.weight = entry->number,
-	};
-
-	do {
-		uintptr_t word = pending->frames[sample.depth].image_and_flags;
-
-		frames[sample.depth] = (struct opd_frame){
-			.image = (struct opd_image *)(word & ~(uintptr_t)OPD_FRAME_FLAGS),
-			.offset = pending->frames[sample.depth].offset,
-			.flags = word & OPD_FRAME_FLAGS,
-		};
-	} while ((const char *)&pending->frames[++sample.depth] < entry->key + entry->size);
-	count_sample(flush, &sample);
-}
-
-static void merge_equal_keys(count_list *counts)
-{
-	size_t last = 0;
-
-	op_sort_counts(counts->items, counts->count);
-	for (size_t i = 1; i < counts->count; i++) {
-		if (counts->items[i].key == counts->items[last].key)
-			counts->items[last].count += counts->items[i].count;
-		else
-			counts->items[++last] = counts->items[i];
-	}
-	counts->count = last + 1;
+	if (!counts || !flush->setup->callgraph)
+		return;
+	if (sample->app)
+		opd_image_enrol(sample->app);
+	opd_tree_count(&domain->tree, domain->events.items[sample->event]->in_record, sample);
 }
 
 static uint64_t anon_start(const struct opd_image *image)
@@ -272,7 +203,6 @@ static struct op_error *write_file(struct opd_domain *domain, const struct opd_f
 	op_auto(free) char *directory = op_sample_name_directory(&name);
 	op_auto(free) char *leaf = op_sample_name_leaf(&name);
 
-	merge_equal_keys(counts);
 	return opd_folder_add_counts(folder, directory, leaf, &header, counts->items,
 				     counts->count);
 }
@@ -357,9 +287,9 @@ struct op_error *opd_domain_flush(struct opd_domain *domain)
 	refuse(&flush, err, OP_LOSS_WRITE);
 	check_space(&flush, allowance);
 	resolve_filter(&flush);
-	op_keymap_each(entry, &domain->pending)
-		count_pending(&flush, entry);
-	op_keymap_clear(&domain->pending);
+	opd_pending_each(&domain->pending, count_sample, &flush);
+	opd_pending_clear(&domain->pending);
+	domain->record.figures[OP_FIGURE_CUT_STACKS] += opd_tree_settle(&domain->tree);
 	domain->record_due = true;
 
 	/* Names go first, so that whatever a reader finds is already described. */

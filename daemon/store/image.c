@@ -255,8 +255,7 @@ const struct op_symbol *opd_image_symbol(struct opd_image *image, uint64_t offse
 
 void opd_image_hit(struct opd_image *image, uint64_t offset)
 {
-	const struct op_symbol *symbol =
-		image->namer || image->symbols.count ? opd_image_symbol(image, offset) : NULL;
+	const struct op_symbol *symbol = opd_image_symbol(image, offset);
 
 	if (symbol)
 		write_symbol(image, symbol);

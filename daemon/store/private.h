@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/store/disk.h"
-#include "daemon/store/store.h"
+#include "daemon/store/pending.h"
 #include "daemon/store/tree.h"
 
 struct opd_limits {
@@ -60,21 +60,8 @@ struct opd_domain {
 	bool loaded; /* `catalog` and `tree` continue what is in the directory */
 	struct opd_catalog catalog;
 	struct opd_tree tree;
-	struct op_keymap pending; /* from struct opd_pending to its weight */
+	struct opd_pending_set pending;
 	struct opd_tap *tap;
-};
-
-/* They fit in the low bits of a pointer to an image. */
-#define OPD_FRAME_FLAGS (OPD_FRAME_RETURN | OPD_FRAME_CUT | OPD_FRAME_VERBATIM)
-
-/* Equal samples have equal bytes. */
-struct opd_pending {
-	uint32_t event, cpu, tgid, tid;
-	uint64_t app;
-	struct {
-		uint64_t offset;
-		uint64_t image_and_flags;
-	} frames[];
 };
 
 struct opd_store {
@@ -95,6 +82,11 @@ struct op_error *opd_catalog_load(struct opd_domain *domain, int dir);
 /* Gives the image a number and a name in this session, if it has none. */
 uint32_t opd_image_enrol(struct opd_image *image);
 struct op_name_part opd_image_part(const struct opd_image *image, bool kernel_mode);
+static inline bool opd_image_has_symbols(const struct opd_image *image)
+{
+	return image->namer || image->symbols.count;
+}
+
 /* Keeps the symbol at `offset` in the session.  The image is enrolled. */
 void opd_image_hit(struct opd_image *image, uint64_t offset);
 struct op_error *opd_catalog_write(struct opd_catalog *catalog, const struct opd_folder *folder);

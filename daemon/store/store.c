@@ -383,7 +383,7 @@ struct op_error *opd_store_reset(struct opd_store *store)
 	op_try(op_session_reset(store->session_dir));
 	op_error_free(op_take(store->early_error));
 	op_vector_each(domain, &store->domains)
-		op_keymap_clear(&(*domain)->pending);
+		opd_pending_clear(&(*domain)->pending);
 	op_try(restart(store));
 	return flush(store, true);
 }

@@ -3,11 +3,15 @@
 #include "libop/limits.h"
 #include "libop/session/abi.h"
 #include "libop/session/samplefile.h"
+#include "libop/symbol/sort.h"
 #include "libutil/file.h"
-#include "libutil/map.h"
 
 #define FIRST_TABLE_SIZE 128
 #define PAGE 4096
+/* The format's hash is fixed, so keys can be made to collide.  One not found by then comes again.
+ */
+#define LONGEST_SEARCH 32
+#define LOOK_AHEAD ((size_t)8)
 
 struct node {
 	uint64_t key;
@@ -56,10 +60,16 @@ static size_t nodes_needed(const struct op_count *counts, size_t count)
 	return nodes;
 }
 
+static uint32_t *bucket_of(const struct table *table, uint64_t key)
+{
+	uint32_t folded = key ^ key >> 32;
+
+	return &table->buckets[(folded ^ folded >> 8) & (table->descriptor->size - 1)];
+}
+
 static void append_node(struct table *table, uint64_t key, uint32_t count)
 {
-	uint32_t folded = key ^ key >> 32, index = table->descriptor->used++;
-	uint32_t *bucket = &table->buckets[(folded ^ folded >> 8) & (table->descriptor->size - 1)];
+	uint32_t index = table->descriptor->used++, *bucket = bucket_of(table, key);
 
 	table->nodes[index] = (struct node){ key, count, *bucket };
 	*bucket = index;
@@ -109,19 +119,17 @@ void op_sample_file_build(const struct op_sample_header *header, const struct op
 	append_counts(&table, counts, count);
 }
 
-/* Moves as much of each count as fits into the nodes that have its key. */
-static void add_to_known_keys(struct table *table, struct op_count *counts, size_t count)
+/* False if the table is full; `more` then holds what is left of it. */
+static bool add_count(struct table *table, struct op_count *more)
 {
-	op_auto(intmap) struct op_intmap by_key = { 0 };
+	struct descriptor *descriptor = table->descriptor;
+	uint32_t index = *bucket_of(table, more->key);
 
-	op_intmap_reserve(&by_key, count);
-	for (size_t i = 0; i < count; i++)
-		op_intmap_insert(&by_key, counts[i].key)->pointer = &counts[i];
-	for (uint32_t i = 1; i < table->descriptor->used; i++) {
-		struct node *node = &table->nodes[i];
-		struct op_count *more = op_intmap_pointer(&by_key, node->key);
+	for (unsigned left = LONGEST_SEARCH; left && index && index < descriptor->used; left--) {
+		struct node *node = &table->nodes[index];
 
-		if (!more)
+		index = node->next;
+		if (node->key != more->key)
 			continue;
 
 		uint32_t moved = OP_MIN(more->count, UINT32_MAX - node->count);
@@ -129,7 +137,48 @@ static void add_to_known_keys(struct table *table, struct op_count *counts, size
 		node->count += moved;
 		more->count -= moved;
 		touch(table, node, sizeof(*node));
+		if (!more->count)
+			return true;
 	}
+	if (descriptor->used + nodes_needed(more, 1) > descriptor->size)
+		return false;
+	append_counts(table, more, 1);
+	return true;
+}
+
+/* Returns how many of the counts fitted. */
+static size_t add_counts(struct table *table, struct op_count *counts, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (i + 2 * LOOK_AHEAD < count) {
+			uint32_t head = *bucket_of(table, counts[i + LOOK_AHEAD].key);
+
+			__builtin_prefetch(bucket_of(table, counts[i + 2 * LOOK_AHEAD].key));
+			__builtin_prefetch(&table->nodes[head & (table->descriptor->size - 1)]);
+		}
+		if (!add_count(table, &counts[i]))
+			return i;
+	}
+	return count;
+}
+
+/* The table's counts and the new ones, each key once. */
+static struct op_error *enlarge(const struct op_sample_file *file, const struct op_count *counts,
+				size_t count, struct op_buffer *out)
+{
+	op_auto(free) struct op_count *all = op_calloc(file->node_count + count, sizeof(*all));
+
+	for (size_t i = 0; i < file->node_count; i++)
+		all[i] = op_sample_file_node(file, i);
+	memcpy(all + file->node_count, counts, count * sizeof(*all));
+
+	size_t keys = op_merge_counts(all, file->node_count + count);
+
+	if (nodes_needed(all, keys) >
+	    OP_MAX_FILE_BYTES / 2 / (sizeof(struct node) + sizeof(uint32_t)))
+		return op_error_new("it would pass the limit on the size of a file");
+	op_sample_file_build(&file->header, all, keys, out);
+	return NULL;
 }
 
 static bool write_changed(int fd, const struct table *table, const void *from, const void *to)
@@ -177,26 +226,16 @@ struct op_error *op_sample_file_add(int fd, struct op_count *counts, size_t coun
 
 	table.changed = changed;
 	descriptor->used = file.node_count + 1;
-	add_to_known_keys(&table, counts, count);
 
-	size_t nodes = file.node_count + nodes_needed(counts, count);
+	size_t fitted = add_counts(&table, counts, count);
+	bool has_grown = descriptor->used > file.node_count + 1;
 
-	if (nodes >= descriptor->size) {
-		if (nodes > OP_MAX_FILE_BYTES / 2 / (sizeof(struct node) + sizeof(uint32_t)))
-			return op_error_new("it would pass the limit on the size of a file");
-
-		struct table grown = start_file(&file.header, nodes, larger);
-
-		for (size_t i = 1; i < descriptor->used; i++)
-			append_node(&grown, table.nodes[i].key, table.nodes[i].count);
-		append_counts(&grown, counts, count);
-		return NULL;
-	}
-
+	file.node_count = descriptor->used - 1;
+	if (fitted < count)
+		return enlarge(&file, counts + fitted, count - fitted, larger);
 	/* Readers trust `used`, so the nodes go first. */
-	append_counts(&table, counts, count);
 	if (!write_changed(fd, &table, table.nodes, table.buckets) ||
-	    (nodes > file.node_count &&
+	    (has_grown &&
 	     (!op_pwrite_all(fd, descriptor, sizeof(*descriptor),
 			     (char *)descriptor - table.bytes) ||
 	      !write_changed(fd, &table, table.buckets, table.buckets + descriptor->size))))

@@ -61,7 +61,7 @@ void op_sample_file_build(const struct op_sample_header *header, const struct op
 			  size_t count, struct op_buffer *out);
 
 /*
- * Adds counts, whose keys differ, to the open file `fd`, which is readable at every instant.
+ * Adds counts to the open file `fd`, which is readable at every instant.
  * If the file is too small for them, it is left as it is and `larger` gets its replacement.
  * `counts` is used as scratch space.  A file that cannot be understood gives the code EINVAL.
  */

@@ -54,5 +54,5 @@ void op_listing_add(struct op_symtab *table, uint64_t offset, const char *name)
 			return;
 		table->count--;
 	}
-	op_symtab_add(table, offset, 0, name);
+	op_vector_push(table, (struct op_symbol){ offset, 0, op_keymap_keep(&table->names, name) });
 }

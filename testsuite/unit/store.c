@@ -258,6 +258,82 @@ TEST(past_the_limit_on_stacks_the_leaf_still_counts)
 	assert_in_range(figure("current/domain5", OP_FIGURE_CUT_STACKS, NULL), 6000, 6100);
 }
 
+TEST(keys_that_share_a_bucket_keep_their_counts_in_a_file_of_bounded_size)
+{
+	op_auto(fd) int dir = open_session("current");
+	struct stat file;
+
+	for (int round = 0; round < 20; round++) {
+		for (uint64_t i = 0; i < 300; i++)
+			add(local, "/bin/x", NULL, i << 32 | i, i + 1);
+		assert_ok(opd_store_flush(store));
+	}
+	for (uint64_t i = 0; i < 300; i++)
+		assert_int_equal(count_at("current", PROGRAM, i << 32 | i), 20 * (i + 1));
+	assert_int_equal(fstatat(dir, PROGRAM, &file, 0), 0);
+	assert_in_range(file.st_size, 1, 512 * 24);
+}
+
+#define MODEL_DEPTH 5
+#define MODEL_STACKS (1 << 3 * MODEL_DEPTH)
+
+/* A stack's number has an octal digit for each frame, and its last digit also names the thread. */
+static void add_numbered_stack(unsigned number, uint64_t weight)
+{
+	struct opd_image *image =
+		opd_domain_image(local, &(struct op_image_info){ .name = "/bin/x" });
+	struct opd_frame frames[MODEL_DEPTH];
+	struct opd_sample sample = { .tid = number % 8, .frames = frames, .weight = weight };
+
+	for (; number; number /= 8, sample.depth++)
+		frames[sample.depth] = (struct opd_frame){ image, number % 8,
+							   sample.depth ? OPD_FRAME_RETURN : 0 };
+	assert_ok(opd_domain_event(local, &timer, &sample.event));
+	opd_domain_add(local, &sample);
+	opd_image_put(image);
+}
+
+TEST(each_stack_has_one_node_with_all_its_samples_across_flushes_and_restarts)
+{
+	op_auto(free) uint64_t *expected = op_calloc(MODEL_STACKS, sizeof(*expected));
+	op_auto(vector) struct op_stacks stacks = { 0 };
+	op_auto(fd) int dir = open_session("current");
+	unsigned short seed[3] = { 8 };
+
+	setup.callgraph = MODEL_DEPTH;
+	setup.separate_thread = true;
+	for (unsigned round = 1; round <= 6; round++) {
+		for (unsigned i = 0; i < round * round * 1000; i++) {
+			unsigned number = 1 + nrand48(seed) % ((MODEL_STACKS >> i % 12) - 1);
+
+			add_numbered_stack(number, round);
+			expected[number] += round;
+		}
+		assert_ok(opd_store_flush(store));
+		if (round % 3)
+			continue;
+		opd_store_destroy(store);
+		open_store();
+	}
+	assert_ok(op_stacks_read(dir, &stacks));
+	op_vector_each(leaf, &stacks) {
+		const struct op_stack_node *node = leaf;
+		unsigned number = 0;
+
+		if (!leaf->count)
+			continue;
+		for (unsigned digit = 0; node->kind != OP_STACK_PROCESS; digit++) {
+			number |= node->value << 3 * digit;
+			node = &stacks.items[node->parent];
+		}
+		assert_int_equal(node->value, number % 8);
+		assert_int_equal(leaf->count, expected[number]);
+		expected[number] = 0;
+	}
+	for (unsigned number = 0; number < MODEL_STACKS; number++)
+		assert_int_equal(expected[number], 0);
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -274,6 +350,9 @@ int main(void)
 		STORE_TEST(the_next_daemon_records_that_one_was_killed),
 		STORE_TEST(an_acknowledged_record_outlasts_a_later_one_that_a_power_cut_empties),
 		STORE_TEST(past_the_limit_on_stacks_the_leaf_still_counts),
+		STORE_TEST(keys_that_share_a_bucket_keep_their_counts_in_a_file_of_bounded_size),
+		STORE_TEST(
+			each_stack_has_one_node_with_all_its_samples_across_flushes_and_restarts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
