@@ -114,7 +114,7 @@ static struct op_error *record(struct run *run, bool verbose)
 
 	if (run->set_aside)
 		op_warn_error(op_remove_tree(run->home.dir, OUTGOING));
-	while (!opd_loop_run(run->loop, is_over, run, OPD_FLUSH_NS))
+	while (!opd_loop_run(run->loop, is_over, run, opd_recorder_tick_ns(run->recorder)))
 		err = op_error_first(err, opd_recorder_flush(run->recorder));
 	err = op_error_first(err, opd_recorder_set_sampling(run->recorder, false));
 	opd_log_statistics(run->log, store);

@@ -3,6 +3,7 @@
 #include "libop/event/driver.h"
 #include "libop/setup/options.h"
 #include "libop/xen/guests.h"
+#include "libutil/clock.h"
 #include "libutil/program.h"
 
 static const struct source_kind {
@@ -279,6 +280,14 @@ struct op_error *opd_recorder_flush(struct opd_recorder *recorder)
 	if (recorder->sampling)
 		tick(recorder);
 	return opd_store_flush(recorder->context.store);
+}
+
+uint64_t opd_recorder_tick_ns(const struct opd_recorder *recorder)
+{
+	/* An active guest's counts wait for two flushes: its own, and then dom0's. */
+	bool relayed = recorder->borrowed || !op_domain_list_empty(&recorder->setup.active);
+
+	return relayed ? OP_SECOND : 1500 * OP_MILLISECOND;
 }
 
 static void announce_new_session(struct opd_recorder *recorder, bool reset)

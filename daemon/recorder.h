@@ -39,8 +39,10 @@ struct op_error *opd_recorder_save(struct opd_recorder *recorder, const char *na
 /* Takes the Xen settings of `setup`, at once.  On failure the earlier ones stay. */
 struct op_error *opd_recorder_set_xen(struct opd_recorder *recorder, const struct op_setup *setup);
 
-/* Drains and flushes, without waiting for the disk or for active guests.  Done once a second. */
+/* Drains and flushes, without waiting for the disk or for active guests. */
 struct op_error *opd_recorder_flush(struct opd_recorder *recorder);
+/* How often that must be done for counts to reach the files within two seconds. */
+uint64_t opd_recorder_tick_ns(const struct opd_recorder *recorder);
 
 /*
  * In an active guest, dom0 borrows the recording.  This flushes, then replaces the events,

@@ -13,6 +13,7 @@
 #include "libop/session/layout.h"
 #include "libop/setup/daemonrc.h"
 #include "libop/setup/options.h"
+#include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/program.h"
 
@@ -263,7 +264,7 @@ static bool wants_ticks(const struct service *service)
 
 static void tick(struct service *service)
 {
-	service->next_tick_ns = op_now_ns() + OPD_FLUSH_NS;
+	service->next_tick_ns = op_now_ns() + opd_recorder_tick_ns(service->recorder);
 	note_trouble(service, mend_home(service));
 	if (!service->evicted)
 		note_trouble(service, opd_recorder_flush(service->recorder));
@@ -283,8 +284,10 @@ static void run(struct service *service)
 {
 	while (!service->ended && !service->evicted && !service->signals.terminate) {
 		uint64_t now = op_now_ns();
-		uint64_t due = wants_ticks(service) ? service->next_tick_ns ?: now + OPD_FLUSH_NS :
-						      0;
+		uint64_t due = wants_ticks(service) ?
+				       service->next_tick_ns ?:
+				       now + opd_recorder_tick_ns(service->recorder) :
+				       0;
 
 		service->next_tick_ns = due;
 		opd_loop_run(service->loop, has_work, service,

@@ -2,10 +2,6 @@
 #pragma once
 
 #include "daemon/options.h"
-#include "libutil/clock.h"
-
-/* Counts reach the files this often. */
-#define OPD_FLUSH_NS OP_SECOND
 
 /*
  * Serves commands until it is told to end.  Once it is ready, or has failed to get so, it sends a

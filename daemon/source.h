@@ -38,7 +38,7 @@ struct opd_source_ops {
 	void (*stop)(struct opd_source *source);
 	/* Returns once every sample taken so far is in the store, or names whoever is late. */
 	void (*drain)(struct opd_source *source);
-	/* Optional.  Called for the once-a-second flush in place of `drain`; it never waits. */
+	/* Optional.  Called for the regular flush in place of `drain`; it hardly waits. */
 	void (*tick)(struct opd_source *source);
 	/* Optional.  The session was reset or saved, just after a drain. */
 	void (*session_changed)(struct opd_source *source, bool reset);

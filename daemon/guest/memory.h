@@ -10,10 +10,19 @@
 #define OPD_PAGE_SHIFT 12
 #define OPD_PAGE_SIZE (UINT64_C(1) << OPD_PAGE_SHIFT)
 
+/* Where some virtual pages were last found.  All zeros is none. */
+struct opd_translations {
+	struct opd_translation {
+		uint64_t root, page_plus_one, frame;
+	} items[32];
+};
+
 /* Frames are numbered as in the guest's page tables: for PV, they are machine frames. */
 struct opd_memory {
 	/* The bytes of one frame, good until the next call, or NULL if the guest has none such. */
 	const void *(*frame)(struct opd_memory *memory, uint64_t frame);
 	/* Optional: a hint that these frames are about to be read. */
 	void (*expect)(struct opd_memory *memory, const uint64_t *frames, size_t count);
+	/* Optional: set for a moment in which the page tables may be taken not to change. */
+	struct opd_translations *recent;
 };

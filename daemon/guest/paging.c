@@ -1,6 +1,9 @@
 #include "daemon/guest/paging.h"
 
-#include "libutil/cursor.h"
+#include <endian.h>
+#include <string.h>
+
+#include "libutil/memory.h"
 
 #define CR4_PSE (1 << 4)
 #define CR4_PAE (1 << 5)
@@ -47,9 +50,11 @@ static uint64_t read_entry(const struct opd_paging *paging, uint64_t table, unsi
 	if (!page)
 		return 0;
 
-	struct op_cursor entry = op_cursor_over(page + place % OPD_PAGE_SIZE, size);
+	/* The guest may be writing it, so it is read in one piece. */
+	const void *entry = page + place % OPD_PAGE_SIZE;
 
-	return op_cursor_uint(&entry, size);
+	return size == 4 ? le32toh(*(const volatile uint32_t *)entry) :
+			   le64toh(*(const volatile uint64_t *)entry);
 }
 
 static uint64_t large_page_base(const struct opd_paging *paging, uint64_t entry, uint64_t size)
@@ -60,7 +65,7 @@ static uint64_t large_page_base(const struct opd_paging *paging, uint64_t entry,
 	return paging->levels == 2 ? base | (entry >> 13 & 0xff) << 32 : base;
 }
 
-bool opd_paging_frame(const struct opd_paging *paging, uint64_t address, uint64_t *ret)
+static bool walk(const struct opd_paging *paging, uint64_t address, uint64_t *ret)
 {
 	uint64_t physical = paging->levels ? paging->root : address;
 
@@ -78,6 +83,26 @@ bool opd_paging_frame(const struct opd_paging *paging, uint64_t address, uint64_
 		physical = entry & ENTRY_ADDRESS;
 	}
 	*ret = physical >> OPD_PAGE_SHIFT;
+	return true;
+}
+
+bool opd_paging_frame(const struct opd_paging *paging, uint64_t address, uint64_t *ret)
+{
+	struct opd_translations *recent = paging->memory->recent;
+	uint64_t page = address >> OPD_PAGE_SHIFT;
+
+	if (!recent || !paging->levels)
+		return walk(paging, address, ret);
+
+	struct opd_translation *known = &recent->items[page % OP_COUNT(recent->items)];
+
+	if (known->page_plus_one == page + 1 && known->root == paging->root) {
+		*ret = known->frame;
+		return true;
+	}
+	if (!walk(paging, address, ret))
+		return false;
+	*known = (struct opd_translation){ paging->root, page + 1, *ret };
 	return true;
 }
 
@@ -123,10 +148,25 @@ static size_t copy_batch(const struct opd_paging *paging, uint64_t address, uint
 	return copied;
 }
 
+/* Most reads are of a few bytes, within one page. */
+static bool copy_from_page(const struct opd_paging *paging, uint64_t address, void *to, size_t size)
+{
+	uint64_t frame;
+	const uint8_t *page = opd_paging_frame(paging, address, &frame) ?
+				      paging->memory->frame(paging->memory, frame) :
+				      NULL;
+
+	if (page)
+		memcpy(to, page + address % OPD_PAGE_SIZE, size);
+	return page;
+}
+
 size_t opd_paging_copy(const struct opd_paging *paging, uint64_t address, void *to, size_t size)
 {
 	size_t copied = 0;
 
+	if (size && size <= OPD_PAGE_SIZE - address % OPD_PAGE_SIZE)
+		return copy_from_page(paging, address, to, size) ? size : 0;
 	for (bool ended = false; copied < size && !ended;)
 		copied += copy_batch(paging, address + copied, (uint8_t *)to + copied,
 				     size - copied, &ended);

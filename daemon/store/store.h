@@ -49,7 +49,7 @@ void opd_store_set_sampling(struct opd_store *store, bool sampling);
 /* Admits one more reader to the session. */
 struct op_error *opd_store_admit(struct opd_store *store, uid_t reader);
 
-/* Call this about once a second.  What cannot be written is counted as lost, and is an error. */
+/* What cannot be written is counted as lost, and is an error. */
 struct op_error *opd_store_flush(struct opd_store *store);
 /* A flush that also survives a power cut. */
 struct op_error *opd_store_sync(struct opd_store *store);

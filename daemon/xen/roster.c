@@ -274,8 +274,9 @@ static bool account(struct opd_roster *roster, uint64_t timeout_ns)
 
 void opd_roster_tick(struct opd_roster *roster)
 {
-	if (is_answered(roster))
-		account(roster, TICK_ANSWER_NS);
+	/* The last looks come with the accounts, and must not wait for the flush after this. */
+	if (is_answered(roster) && account(roster, TICK_ANSWER_NS))
+		opd_loop_run(roster->context->loop, is_placed, roster, TICK_ANSWER_NS);
 }
 
 void opd_roster_drain(struct opd_roster *roster)

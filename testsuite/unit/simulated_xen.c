@@ -80,7 +80,8 @@ static bool read_vcpu(struct opd_hypervisor *seam, unsigned id, unsigned vcpu,
 	return !guest->destroyed;
 }
 
-static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack)
+static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack,
+		 struct opd_vcpu_state *after)
 {
 	struct host *host = host_of(seam);
 	struct guest *guest = &host->guests[look->domain_id - 1];
@@ -101,7 +102,7 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 		}
 	}
 	host->pauses += stack != NULL;
-	return !guest->destroyed;
+	return read_vcpu(seam, look->domain_id, look->vcpu, after);
 }
 
 static void release(struct opd_hypervisor *seam OP_UNUSED, unsigned id OP_UNUSED)

@@ -48,24 +48,39 @@ bool opd_code_follows_call(const struct opd_code *code, uint64_t address, uint64
 	return false;
 }
 
-/* `bytes` holds no zero. */
-static bool has_at(const struct opd_code *code, uint64_t address, const char *bytes)
-{
-	char own[sizeof(STUB_END)];
+/* As many bytes as the longest that are looked for, up to the first zero. */
+struct glimpse {
+	char bytes[sizeof(STUB_END)];
+};
 
-	opd_paging_string(code->paging, address, own, sizeof(own));
-	return op_after(own, bytes);
+static struct glimpse glimpse_at(const struct opd_code *code, uint64_t address)
+{
+	struct glimpse glimpse;
+
+	opd_paging_string(code->paging, address, glimpse.bytes, sizeof(glimpse.bytes));
+	return glimpse;
 }
 
 unsigned opd_code_hypercall_length(const struct opd_code *code, uint64_t address)
 {
 	static const char *const instructions[] = { SYSCALL, VMCALL, VMMCALL };
+	struct glimpse here = glimpse_at(code, address);
 
 	for (size_t i = 0; i < OP_COUNT(instructions); i++) {
-		if (has_at(code, address, instructions[i]))
+		if (op_after(here.bytes, instructions[i]))
 			return strlen(instructions[i]);
 	}
 	return 0;
+}
+
+static bool is_in_stub(const struct opd_code *code, uint64_t address, const struct glimpse *here)
+{
+	if (!op_after(here->bytes, &STUB_END[strlen(SYSCALL)]))
+		return op_after(here->bytes, STUB_END);
+
+	struct glimpse before = glimpse_at(code, address - strlen(SYSCALL));
+
+	return op_after(before.bytes, STUB_END);
 }
 
 static bool sets_frame_pointer(const struct op_x86_instruction *instruction)
@@ -108,10 +123,11 @@ static struct opd_stance read_prologue(const struct opd_code *code, uint64_t fun
 
 struct opd_stance opd_code_stance(const struct opd_code *code, uint64_t function, uint64_t address)
 {
-	if (has_at(code, address, RETURN))
+	struct glimpse here = glimpse_at(code, address);
+
+	if (op_after(here.bytes, RETURN))
 		return (struct opd_stance){ .bare = true };
-	if (code->is_64bit &&
-	    (has_at(code, address, STUB_END) || has_at(code, address - strlen(SYSCALL), STUB_END)))
+	if (code->is_64bit && is_in_stub(code, address, &here))
 		return (struct opd_stance){ .bare = true, .depth = STUB_DEPTH };
 	return function ? read_prologue(code, function, address) : (struct opd_stance){ 0 };
 }

@@ -9,7 +9,7 @@ struct inquiry {
 	struct opd_inspector *inspector;
 	struct opd_trace trace;
 	struct opd_paging paging; /* through which its code is read */
-	struct opd_task task;
+	struct opd_program program;
 	bool has_task;
 };
 
@@ -51,8 +51,7 @@ static bool place(struct opd_trace *trace, uint64_t address, struct opd_place *r
 	bool in_kernel = trace->look->flags & OPD_LOOK_KERNEL;
 
 	if (running->kernel && !opd_is_kernel_address(address))
-		return inquiry->has_task && opd_program_place(running->answers, running->kernel,
-							      &inquiry->task, address, ret);
+		return inquiry->has_task && opd_program_place(&inquiry->program, address, ret);
 	if (in_kernel && (running->kernel || running->verdict == OPD_VERDICT_RUNS))
 		return opd_running_place(running, address, ret);
 	/* Of a guest that nothing is known about, any address may be code. */
@@ -152,13 +151,17 @@ void opd_inspector_answer(struct opd_inspector *inspector, const struct opd_look
 			   .limit = inspector->callers + 1,
 			   .frames = frames },
 		.paging = opd_paging_of(running->memory, look),
+		.program.answers = &inspector->answers,
 	};
+	struct opd_translations recent = { 0 };
 	struct opd_place leaf;
 
 	opd_answers_trim(&inspector->answers);
 	opd_running_update(running, look);
+	running->memory->recent = &recent;
 	if (running->kernel) {
-		inquiry.has_task = opd_tasks_find(&running->tasks, look, &inquiry.task);
+		inquiry.program.kernel = running->kernel;
+		inquiry.has_task = opd_tasks_find(&running->tasks, look, &inquiry.program.task);
 		if (opd_is_kernel_address(look->pc))
 			inquiry.paging = running->kernel->paging;
 	}
@@ -178,9 +181,10 @@ void opd_inspector_answer(struct opd_inspector *inspector, const struct opd_look
 	};
 
 	if (inquiry.has_task) {
-		sample.tgid = inquiry.task.tgid;
-		sample.tid = inquiry.task.tid;
-		sample.app = opd_program_of(&inspector->answers, running->kernel, &inquiry.task);
+		sample.tgid = inquiry.program.task.tgid;
+		sample.tid = inquiry.program.task.tid;
+		sample.app = opd_program_number(&inquiry.program);
 	}
+	running->memory->recent = NULL;
 	opd_wire_sample(&inspector->answers.out, &sample);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "daemon/guest/linux/areas.h"
 #include "daemon/guest/linux/cached.h"
 #include "libutil/clock.h"
 
@@ -38,34 +37,62 @@ static struct opd_listed *list_file(struct opd_answers *answers, const struct op
 	return opd_answers_add(answers, file, sizeof(*file), &info);
 }
 
-/* In an overlay, only the file that is mapped has the contents, and so the build id. */
-static uint64_t program_file(const struct opd_linux *kernel, uint64_t mm)
+static void read_file(struct opd_program *program, uint64_t address, struct opd_code_area *code)
 {
-	const struct opd_layout *layout = &kernel->layout;
-	uint64_t code = opd_linux_word(kernel, mm + layout->mm.code);
-	struct opd_area area;
-
-	if (opd_area_find(kernel, mm, code, &area) && area.file)
-		return area.file;
-	return opd_linux_word(kernel, mm + layout->mm.program);
+	code->image = opd_file_read(program->kernel, address, &code->file) ?
+			      list_file(program->answers, program->kernel, &code->file) :
+			      NULL;
 }
 
-uint32_t opd_program_of(struct opd_answers *answers, const struct opd_linux *kernel,
-			const struct opd_task *task)
+static const struct opd_code_area *find_code(struct opd_program *program, uint64_t address)
 {
+	struct opd_code_area *code = program->areas, found = { 0 };
+
+	for (; code < program->areas + OP_MIN(program->areas_found, OP_COUNT(program->areas));
+	     code++) {
+		if (address >= code->area.start && address < code->area.end)
+			return code;
+	}
+	if (!program->task.mm ||
+	    !opd_area_find(program->kernel, program->task.mm, address, &found.area))
+		return NULL;
+	if (found.area.file)
+		read_file(program, found.area.file, &found);
+	code = &program->areas[program->areas_found++ % OP_COUNT(program->areas)];
+	*code = found;
+	return code;
+}
+
+static const struct opd_listed *list_program(struct opd_program *program)
+{
+	const struct opd_linux *kernel = program->kernel;
 	const struct opd_layout *layout = &kernel->layout;
-	const struct opd_listed *image = NULL;
-	struct opd_file file;
+	uint64_t mm = program->task.mm;
+	struct opd_code_area started;
 	char name[TASK_NAME_BYTES];
 
-	if (!task->mm) {
-		opd_paging_string(&kernel->paging, task->address + layout->task.name, name,
+	if (!mm) {
+		opd_paging_string(&kernel->paging, program->task.address + layout->task.name, name,
 				  sizeof(name));
-		image = opd_answers_plain(
-			answers, &(struct op_image_info){ .role = OP_IMAGE_TASK, .name = name });
-	} else if (opd_file_read(kernel, program_file(kernel, task->mm), &file)) {
-		image = list_file(answers, kernel, &file);
+		return opd_answers_plain(
+			program->answers,
+			&(struct op_image_info){ .role = OP_IMAGE_TASK, .name = name });
 	}
+
+	/* In an overlay, only the file that is mapped has the contents, and so the build id. */
+	const struct opd_code_area *code =
+		find_code(program, opd_linux_word(kernel, mm + layout->mm.code));
+
+	if (code && code->area.file)
+		return code->image;
+	read_file(program, opd_linux_word(kernel, mm + layout->mm.program), &started);
+	return started.image;
+}
+
+uint32_t opd_program_number(struct opd_program *program)
+{
+	const struct opd_listed *image = list_program(program);
+
 	return image ? image->number : OPD_WIRE_NONE;
 }
 
@@ -123,12 +150,10 @@ static void note_uncached(struct opd_answers *answers, const struct opd_linux *k
 }
 
 static bool place_in_file(struct opd_answers *answers, const struct opd_linux *kernel,
-			  const struct opd_area *area, uint64_t address, struct opd_place *ret)
+			  const struct opd_code_area *code, uint64_t address, struct opd_place *ret)
 {
-	uint64_t offset = address - area->start + area->file_offset;
-	struct opd_file file;
-	struct opd_listed *image =
-		opd_file_read(kernel, area->file, &file) ? list_file(answers, kernel, &file) : NULL;
+	uint64_t offset = address - code->area.start + code->area.file_offset;
+	struct opd_listed *image = code->image;
 
 	if (!image)
 		return false;
@@ -136,12 +161,12 @@ static bool place_in_file(struct opd_answers *answers, const struct opd_linux *k
 	const struct op_symbol *symbol = op_symtab_find(&image->symbols, offset);
 
 	if (!symbol && op_now_ns() >= image->next_read_ns) {
-		bool whole = read_symbols(answers, kernel, &file, image);
+		bool whole = read_symbols(answers, kernel, &code->file, image);
 
 		image->rest_ns = OP_MIN(2 * image->rest_ns, LONGEST_REST) ?: FIRST_REST;
 		image->next_read_ns = whole ? UINT64_MAX : op_now_ns() + image->rest_ns;
 		symbol = op_symtab_find(&image->symbols, offset);
-		note_uncached(answers, kernel, &file, !whole && !symbol);
+		note_uncached(answers, kernel, &code->file, !whole && !symbol);
 	}
 	*ret = opd_answers_place(answers, image, address, offset, symbol);
 	return true;
@@ -177,17 +202,22 @@ static struct opd_listed *list_vdso(struct opd_answers *answers, const struct op
 	return image;
 }
 
-bool opd_program_place(struct opd_answers *answers, const struct opd_linux *kernel,
-		       const struct opd_task *task, uint64_t address, struct opd_place *ret)
+bool opd_program_place(struct opd_program *program, uint64_t address, struct opd_place *ret)
 {
+	struct opd_answers *answers = program->answers;
+	const struct opd_linux *kernel = program->kernel;
 	const struct opd_layout *layout = &kernel->layout;
+	const struct opd_task *task = &program->task;
+	const struct opd_code_area *code = find_code(program, address);
 	struct opd_listed *image = NULL;
-	struct opd_area area;
 
-	if (!task->mm || !opd_area_find(kernel, task->mm, address, &area))
+	if (!code)
 		return false;
-	if (area.file)
-		return place_in_file(answers, kernel, &area, address, ret);
+	if (code->area.file)
+		return place_in_file(answers, kernel, code, address, ret);
+
+	struct opd_area area = code->area;
+
 	if (area.start == opd_linux_word(kernel, task->mm + layout->mm.vdso))
 		image = list_vdso(answers, kernel,
 				  opd_linux_word(kernel, task->mm + layout->mm.vdso_image));

@@ -71,9 +71,11 @@ static bool called_from(const struct walk *walk, uint64_t slot)
 static enum step follow_frame_pointer(struct walk *walk, void *context OP_UNUSED)
 {
 	struct opd_trace *trace = walk->trace;
-	struct opd_stance stance = opd_code_stance(&trace->code, walk->function, walk->pc);
 	uint64_t slot = walk->fp + opd_code_word(&trace->code);
 	bool proven = called_from(walk, slot);
+	struct opd_stance stance = walk->returns && proven ?
+					   (struct opd_stance){ .framed = true } :
+					   opd_code_stance(&trace->code, walk->function, walk->pc);
 	uint64_t outer;
 
 	/* A function that was stopped in mid-flight may have no frame, or none just then. */

@@ -31,9 +31,11 @@ struct opd_hypervisor {
 
 	/*
 	 * Stops the vCPU that `look` names for a moment, and fills in the rest of it.  With
-	 * `stack`, which has room for OPD_LOOK_STACK_BYTES, it stops the whole domain.
+	 * `stack`, which has room for OPD_LOOK_STACK_BYTES, it stops the whole domain.  `after`
+	 * gets the vCPU's state as it is let go.
 	 */
-	bool (*look)(struct opd_hypervisor *xen, struct opd_look *look, void *stack);
+	bool (*look)(struct opd_hypervisor *xen, struct opd_look *look, void *stack,
+		     struct opd_vcpu_state *after);
 	/* Lets go of the domain's memory, and of all that is known about it. */
 	void (*release)(struct opd_hypervisor *xen, unsigned id);
 };

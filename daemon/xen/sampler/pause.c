@@ -63,16 +63,33 @@ struct op_error *opd_pauser_create(struct opd_pauser **ret)
 	_exit(EXIT_SUCCESS);
 }
 
-bool opd_pause(struct opd_pauser *pauser, xc_interface *xen, unsigned id)
+static struct xen_domctl ask_unpause(const struct opd_pauser *pauser)
 {
-	pauser->held = id;
-	if (xc_domain_pause(xen, id))
-		pauser->held = 0;
-	return pauser->held;
+	return (struct xen_domctl){ .cmd = XEN_DOMCTL_unpausedomain, .domain = pauser->held };
 }
 
-void opd_unpause(struct opd_pauser *pauser, xc_interface *xen)
+bool opd_pause(struct opd_pauser *pauser, struct opd_caller *caller, struct xen_domctl *then)
 {
-	xc_domain_unpause(xen, pauser->held);
+	struct xen_domctl call = { .cmd = XEN_DOMCTL_pausedomain, .domain = then->domain };
+
+	pauser->held = then->domain;
+
+	struct opd_outcomes worked = opd_call_both(caller, &call, then);
+
+	if (worked.first && worked.second)
+		return true;
+	call = ask_unpause(pauser);
+	if (worked.first)
+		opd_call(caller, &call);
 	pauser->held = 0;
+	return false;
+}
+
+bool opd_unpause(struct opd_pauser *pauser, struct opd_caller *caller, struct xen_domctl *then)
+{
+	struct xen_domctl call = ask_unpause(pauser);
+	struct opd_outcomes worked = opd_call_both(caller, &call, then);
+
+	pauser->held = 0;
+	return worked.second;
 }

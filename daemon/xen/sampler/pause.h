@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/xen/helper/control.h"
+#include "daemon/xen/sampler/calls.h"
 
 struct opd_pauser;
 
@@ -14,5 +14,7 @@ struct opd_pauser;
  */
 struct op_error *opd_pauser_create(struct opd_pauser **ret);
 
-bool opd_pause(struct opd_pauser *pauser, xc_interface *xen, unsigned id);
-void opd_unpause(struct opd_pauser *pauser, xc_interface *xen);
+/* Pauses the domain that `then` is about, and makes that call.  On failure nothing is paused. */
+bool opd_pause(struct opd_pauser *pauser, struct opd_caller *caller, struct xen_domctl *then);
+/* Returns whether `then` worked. */
+bool opd_unpause(struct opd_pauser *pauser, struct opd_caller *caller, struct xen_domctl *then);

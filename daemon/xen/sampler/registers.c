@@ -129,21 +129,14 @@ static void read_hvm(struct opd_hvm_mode *mode, xc_interface *xen,
 		look->pc += (uint64_t)cs << 4;
 }
 
-bool opd_registers_read(struct opd_registers *registers, xc_interface *xen,
-			vcpu_guest_context_any_t *context, struct opd_look *look)
+void opd_registers_read(struct opd_registers *registers, xc_interface *xen,
+			const vcpu_guest_context_any_t *context, struct opd_look *look)
 {
-	/* xc_vcpu_getcontext() maps a buffer each time, which costs more than the call. */
-	struct xen_domctl call = { .cmd = XEN_DOMCTL_getvcpucontext,
-				   .domain = look->domain_id,
-				   .u.vcpucontext = { .vcpu = look->vcpu, .ctxt.p = &context->c } };
-
-	if (xc_domctl(xen, &call))
-		return false;
 	if (!registers->pv) {
 		while (registers->modes.count <= look->vcpu)
 			op_vector_push(&registers->modes, (struct opd_hvm_mode){ 0 });
 		read_hvm(&registers->modes.items[look->vcpu], xen, &context->x64, look);
-		return true;
+		return;
 	}
 	look->flags = OPD_LOOK_PV | OPD_LOOK_PAGING;
 	look->cr4 = CR4_PAE;
@@ -151,17 +144,15 @@ bool opd_registers_read(struct opd_registers *registers, xc_interface *xen,
 		read_pv32(&context->x32, look);
 	else
 		read_pv64(&context->x64, look);
-	return true;
 }
 
 #else
 
 /* Elsewhere the daemon accounts for CPU time, and refuses passive domains. */
-bool opd_registers_read(struct opd_registers *registers OP_UNUSED, xc_interface *xen OP_UNUSED,
-			vcpu_guest_context_any_t *context OP_UNUSED,
+void opd_registers_read(struct opd_registers *registers OP_UNUSED, xc_interface *xen OP_UNUSED,
+			const vcpu_guest_context_any_t *context OP_UNUSED,
 			struct opd_look *look OP_UNUSED)
 {
-	return false;
 }
 
 #endif

@@ -21,6 +21,6 @@ struct opd_registers {
 bool opd_registers_init(struct opd_registers *registers, xc_interface *xen, unsigned id);
 void opd_registers_deinit(struct opd_registers *registers);
 
-/* Fills in the look, whose domain, vCPU and time are set.  `context` is a hypercall buffer. */
-bool opd_registers_read(struct opd_registers *registers, xc_interface *xen,
-			vcpu_guest_context_any_t *context, struct opd_look *look);
+/* Fills in the look, whose domain, vCPU and time are set. */
+void opd_registers_read(struct opd_registers *registers, xc_interface *xen,
+			const vcpu_guest_context_any_t *context, struct opd_look *look);

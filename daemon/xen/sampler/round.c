@@ -121,19 +121,6 @@ uint64_t opd_survey_due(struct opd_survey *survey)
 	return survey->round_at_ns;
 }
 
-/*
- * A CPU was running one vCPU when the round began.  Any that seems to be on it later in the round
- * is there because of our own look, at the start of its turn, and would bias the shares.
- */
-static bool claim_cpu(struct opd_survey *survey, unsigned cpu)
-{
-	struct op_intmap_slot *claim = op_intmap_insert(&survey->claims, cpu);
-	bool is_free = claim->number != survey->round;
-
-	claim->number = survey->round;
-	return is_free;
-}
-
 static unsigned own_cpu(struct opd_survey *survey)
 {
 	if (survey->own_cpu_round != survey->round) {
@@ -161,11 +148,9 @@ static void learn_resting_place(struct opd_survey *survey, struct domain *domain
 {
 	struct vcpu *vcpu = &domain->vcpus[index];
 	struct opd_look look = { .domain_id = domain->subject.id, .vcpu = index };
-	uint64_t cpu_ns = vcpu->cpu_ns;
 	struct opd_vcpu_state after;
 
-	if (!survey->xen->look(survey->xen, &look, NULL) ||
-	    !opd_survey_read(survey, domain, index, &after) || after.cpu_ns != cpu_ns)
+	if (!survey->xen->look(survey->xen, &look, NULL, &after) || after.cpu_ns != vcpu->cpu_ns)
 		return;
 	vcpu->wants_place = false;
 	if (is_resting(vcpu, &look))
@@ -226,15 +211,22 @@ static void poll_vcpu(struct opd_survey *survey, struct domain *domain, unsigned
 		learn_resting_place(survey, domain, index);
 	if (state.activity < OPD_VCPU_RUNNABLE)
 		return;
-	if (state.activity == OPD_VCPU_RUNNABLE && is_halted(survey, domain))
-		return;
 
-	if (state.activity == OPD_VCPU_RUNNING && claim_cpu(survey, state.cpu))
-		vcpu->choice = CHOSEN_RUNNING;
-	else if (ran && state.cpu == own_cpu(survey) && claim_cpu(survey, state.cpu))
-		vcpu->choice = CHOSEN_DISPLACED;
-	else
+	/*
+	 * A CPU was running one vCPU when the round began.  Any that seems to be on it later in the
+	 * round is there because of our own look, at the start of its turn, and would bias the
+	 * shares.
+	 */
+	struct op_intmap_slot *claim = op_intmap_insert(&survey->claims, state.cpu);
+	bool is_free = claim->number != survey->round, running = state.activity == OPD_VCPU_RUNNING;
+
+	if (is_free &&
+	    (running || (ran && state.cpu == own_cpu(survey) && !is_halted(survey, domain)))) {
+		claim->number = survey->round;
+		vcpu->choice = running ? CHOSEN_RUNNING : CHOSEN_DISPLACED;
+	} else if (!domain->halted && (ran || running || !is_halted(survey, domain))) {
 		vcpu->account.waiting_ns += elapsed;
+	}
 }
 
 /* A look took from the vCPU as much of its own length as the vCPU did not run for. */
@@ -275,9 +267,9 @@ static void look_at(struct opd_survey *survey, struct domain *domain, unsigned i
 	void *stack = survey->settings.stacks ? survey->stack : NULL;
 	struct opd_vcpu_state after;
 
-	if (!survey->xen->look(survey->xen, &sighting.look, stack) ||
-	    !opd_survey_read(survey, domain, index, &after))
+	if (!survey->xen->look(survey->xen, &sighting.look, stack, &after))
 		return;
+	vcpu->cpu_ns = OP_MAX(vcpu->cpu_ns, after.cpu_ns);
 	charge_look(survey, domain, vcpu, sighting.look.time_ns);
 	/* It may have blocked between the poll and the look. */
 	if (after.activity < OPD_VCPU_RUNNABLE || is_resting(vcpu, &sighting.look))

@@ -1,7 +1,6 @@
 #include "daemon/xen/sampler/xen.h"
 
 #include <sched.h>
-#include <xencall.h>
 
 #include "daemon/guest/foreign.h"
 #include "daemon/guest/paging.h"
@@ -23,7 +22,7 @@ struct guest {
 struct real_xen {
 	struct opd_hypervisor seam;
 	xc_interface *control;
-	vcpu_guest_context_any_t *context; /* a hypercall buffer */
+	struct opd_caller *caller;
 	struct opd_pauser *pauser;
 	struct op_intmap guests;
 };
@@ -43,20 +42,35 @@ static uint64_t own_cpu_ns(struct opd_hypervisor *seam OP_UNUSED)
 	return op_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static struct xen_domctl ask_state(unsigned id, unsigned vcpu)
+{
+	return (struct xen_domctl){ .cmd = XEN_DOMCTL_getvcpuinfo,
+				    .domain = id,
+				    .u.getvcpuinfo.vcpu = vcpu };
+}
+
+static struct opd_vcpu_state state_in(const struct xen_domctl *answer)
+{
+	const xc_vcpuinfo_t *info = &answer->u.getvcpuinfo;
+	struct opd_vcpu_state state = { OPD_VCPU_RUNNABLE, info->cpu, info->cpu_time };
+
+	if (!info->online)
+		state.activity = OPD_VCPU_OFFLINE;
+	else if (info->blocked)
+		state.activity = OPD_VCPU_BLOCKED;
+	else if (info->running)
+		state.activity = OPD_VCPU_RUNNING;
+	return state;
+}
+
 static bool read_vcpu(struct opd_hypervisor *seam, unsigned id, unsigned vcpu,
 		      struct opd_vcpu_state *ret)
 {
-	xc_vcpuinfo_t info;
+	struct xen_domctl call = ask_state(id, vcpu);
 
-	if (xc_vcpu_getinfo(real(seam)->control, id, vcpu, &info))
+	if (!opd_call(real(seam)->caller, &call))
 		return false;
-	*ret = (struct opd_vcpu_state){ OPD_VCPU_RUNNABLE, info.cpu, info.cpu_time };
-	if (!info.online)
-		ret->activity = OPD_VCPU_OFFLINE;
-	else if (info.blocked)
-		ret->activity = OPD_VCPU_BLOCKED;
-	else if (info.running)
-		ret->activity = OPD_VCPU_RUNNING;
+	*ret = state_in(&call);
 	return true;
 }
 
@@ -117,29 +131,37 @@ static void copy_stack(struct guest *guest, struct opd_look *look, uint8_t *stac
 	look->stack_bytes = OP_MIN(needed, copied);
 }
 
-static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack)
+static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack,
+		 struct opd_vcpu_state *after)
 {
 	struct real_xen *xen = real(seam);
 	struct guest *guest = find_guest(xen, look->domain_id);
+	struct xen_domctl context = opd_ask_context(xen->caller, look->domain_id, look->vcpu);
+	struct xen_domctl state = ask_state(look->domain_id, look->vcpu);
 
 	if (!guest)
 		return false;
-	if (!stack)
-		return opd_registers_read(&guest->registers, xen->control, xen->context, look);
+	if (stack) {
+		if (look->time_ns - guest->pages_since_ns > MAPPING_LIFE_NS) {
+			opd_foreign_release(&guest->pages);
+			guest->pages_since_ns = look->time_ns;
+		}
+		if (!opd_pause(xen->pauser, xen->caller, &context))
+			return false;
+	} else {
+		struct opd_outcomes worked = opd_call_both(xen->caller, &context, &state);
 
-	if (look->time_ns - guest->pages_since_ns > MAPPING_LIFE_NS) {
-		opd_foreign_release(&guest->pages);
-		guest->pages_since_ns = look->time_ns;
+		if (!worked.first || !worked.second)
+			return false;
 	}
-	if (!opd_pause(xen->pauser, xen->control, look->domain_id))
-		return false;
-
-	bool seen = opd_registers_read(&guest->registers, xen->control, xen->context, look);
-
-	if (seen)
+	opd_registers_read(&guest->registers, xen->control, opd_caller_context(xen->caller), look);
+	if (stack) {
 		copy_stack(guest, look, stack);
-	opd_unpause(xen->pauser, xen->control);
-	return seen;
+		if (!opd_unpause(xen->pauser, xen->caller, &state))
+			return false;
+	}
+	*after = state_in(&state);
+	return true;
 }
 
 static void release(struct opd_hypervisor *seam, unsigned id)
@@ -157,14 +179,10 @@ static void release(struct opd_hypervisor *seam, unsigned id)
 struct op_error *opd_hypervisor_open(struct opd_pauser *pauser, struct opd_hypervisor **ret)
 {
 	op_auto(xen) xc_interface *control = NULL;
+	struct opd_caller *caller;
 
 	op_try(opd_xen_open(&control));
-
-	vcpu_guest_context_any_t *context =
-		xencall_alloc_buffer(xc_interface_xcall_handle(control), sizeof(*context));
-
-	if (!context)
-		return op_error_errno("cannot allocate a buffer for calls to Xen");
+	op_try(opd_caller_create(control, &caller));
 
 	struct real_xen *xen = op_new(struct real_xen);
 
@@ -177,7 +195,7 @@ struct op_error *opd_hypervisor_open(struct opd_pauser *pauser, struct opd_hyper
 					     .look = look,
 					     .release = release };
 	xen->control = op_take(control);
-	xen->context = context;
+	xen->caller = caller;
 	xen->pauser = pauser;
 	*ret = &xen->seam;
 	return NULL;

@@ -40,7 +40,8 @@ static struct op_error *run(unsigned id, uint64_t seconds, uint64_t hot_a, uint6
 		struct opd_look look = { .domain_id = id, .time_ns = now };
 
 		usleep(MEAN_INTERVAL_US / 2 + random() % MEAN_INTERVAL_US);
-		if (!xen->vcpu(xen, id, 0, &state) || !xen->look(xen, &look, NULL))
+		if (!xen->vcpu(xen, id, 0, &state) ||
+		    !xen->look(xen, &look, NULL, &(struct opd_vcpu_state){ 0 }))
 			return op_error_errno("cannot look at domain %u", id);
 		last = now;
 		now = op_now_ns();

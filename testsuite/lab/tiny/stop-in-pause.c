@@ -2,14 +2,18 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <unistd.h>
+#include <xencall.h>
 #include <xenctrl.h>
 
-int xc_domain_pause(xc_interface *xch, uint32_t domid)
+int xencall2(xencall_handle *xcall, unsigned int op, uint64_t arg1, uint64_t arg2)
 {
-	__typeof__(xc_domain_pause) *real = dlsym(RTLD_NEXT, "xc_domain_pause");
-	int result = real(xch, domid);
+	__typeof__(xencall2) *real = dlsym(RTLD_NEXT, "xencall2");
+	const multicall_entry_t *first = (const multicall_entry_t *)(uintptr_t)arg1;
+	bool pauses = op == __HYPERVISOR_multicall &&
+		      ((const struct xen_domctl *)first->args[0])->cmd == XEN_DOMCTL_pausedomain;
+	int result = real(xcall, op, arg1, arg2);
 
-	if (!unlink("/tmp/stop-in-pause"))
+	if (pauses && !unlink("/tmp/stop-in-pause"))
 		raise(SIGSTOP);
 	return result;
 }
