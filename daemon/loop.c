@@ -162,8 +162,9 @@ static void run_once(struct opd_loop *loop, uint64_t until_ns)
 
 	if (epoll_wait(loop->epoll, &event, 1, OP_MIN(wait_ms, INT_MAX)) == 1)
 		dispatch(event.data.ptr, event.events);
-	timer = next_timer(loop);
-	if (timer && timer->due_ns <= op_now_ns()) {
+	now = op_now_ns();
+	for (size_t left = loop->timers.count;
+	     left && (timer = next_timer(loop)) && timer->due_ns <= now; left--) {
 		timer->due_ns = OPD_FOREVER;
 		dispatch(timer, 0);
 	}

@@ -9,7 +9,7 @@
 
 struct opd_link {
 	struct opd_child child;
-	struct opd_watch *watch;
+	struct opd_watch *watch, *gathered;
 	const struct opd_link_ops *ops;
 	void *context;
 	struct op_buffer input, output;
@@ -23,6 +23,11 @@ static void flush(struct opd_link *link)
 	if (sent > 0)
 		op_buffer_consume(&link->output, sent);
 	opd_watch_events(link->watch, EPOLLIN | (link->output.size ? EPOLLOUT : 0));
+}
+
+static void on_gathered(void *context, uint32_t events OP_UNUSED)
+{
+	flush(context);
 }
 
 static void on_ready(void *context, uint32_t events)
@@ -50,6 +55,7 @@ struct op_error *opd_link_open(struct opd_loop *loop, const char *const *argv,
 
 	link->ops = ops;
 	link->context = context;
+	link->gathered = opd_watch_timer(loop, on_gathered, link);
 
 	struct op_error *err = opd_child_start(argv, SOCK_STREAM, &link->child) ?:
 				       opd_watch_fd(loop, link->child.socket, EPOLLIN, on_ready,
@@ -67,6 +73,7 @@ void opd_link_close(struct opd_link *link)
 	if (!link)
 		return;
 	opd_watch_destroy(link->watch);
+	opd_watch_destroy(link->gathered);
 	opd_child_stop(&link->child, GRACE_NS);
 	op_buffer_deinit(&link->input);
 	op_buffer_deinit(&link->output);
@@ -85,7 +92,7 @@ void opd_link_send(struct opd_link *link, const void *bytes, size_t size)
 struct op_buffer *opd_link_output(struct opd_link *link)
 {
 	if (!link->output.size)
-		opd_watch_events(link->watch, EPOLLIN | EPOLLOUT);
+		opd_timer_arm(link->gathered, 0);
 	return &link->output;
 }
 
