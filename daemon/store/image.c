@@ -4,6 +4,8 @@
 enum { SYMBOL_ADDED = 1, SYMBOL_WRITTEN = 2 };
 
 #define SYMBOL_OVERHEAD 128
+/* So that with those that wait in memory their numbers stay below OP_NO_IMAGE. */
+#define MOST_NUMBERED (8 << 20)
 
 static void charge(struct opd_image *image, size_t bytes)
 {
@@ -13,7 +15,8 @@ static void charge(struct opd_image *image, size_t bytes)
 
 static bool has_room(const struct opd_domain *domain)
 {
-	return domain->catalog.bytes < domain->limits->image_bytes;
+	return domain->catalog.bytes < domain->limits->image_bytes &&
+	       domain->catalog.numbered < MOST_NUMBERED;
 }
 
 static char *bounded_copy(const char *text)
@@ -320,9 +323,32 @@ void opd_catalog_restart(struct opd_catalog *catalog)
 	catalog->numbered = catalog->images_length = catalog->symbols_length = 0;
 }
 
+/*
+ * Each process has anonymous images of its own, so those would pile up.  Their names tell them
+ * apart without a suffix, so one that does come back can be listed again.
+ */
 static bool is_garbage(const struct opd_image *image)
 {
-	return !image->references && image->number == OP_NO_IMAGE;
+	return !image->references &&
+	       (image->number == OP_NO_IMAGE || image->info.role == OP_IMAGE_ANON);
+}
+
+static void free_stored_name(struct opd_image *image)
+{
+	op_auto(free) char *stored = stored_name(image);
+
+	op_keymap_insert(&image->domain->catalog.stored_names, stored, strlen(stored))->number = 0;
+}
+
+static void drop_free_names(struct op_keymap *names)
+{
+	op_auto(keymap) struct op_keymap old = *names;
+
+	*names = (struct op_keymap){ 0 };
+	op_keymap_each(entry, &old) {
+		if (entry->number)
+			op_keymap_insert(names, entry->key, entry->size)->number = entry->number;
+	}
 }
 
 void opd_catalog_collect(struct opd_catalog *catalog)
@@ -343,15 +369,20 @@ void opd_catalog_collect(struct opd_catalog *catalog)
 	catalog->by_identity = (struct op_keymap){ 0 };
 	catalog->images.count = 0;
 	op_keymap_each(entry, &old) {
-		if (is_garbage(entry->pointer)) {
-			destroy_image(entry->pointer);
+		struct opd_image *image = entry->pointer;
+
+		if (!is_garbage(image)) {
+			op_keymap_insert(&catalog->by_identity, entry->key, entry->size)->pointer =
+				image;
+			op_vector_push(&catalog->images, image);
 			continue;
 		}
-		op_keymap_insert(&catalog->by_identity, entry->key, entry->size)->pointer =
-			entry->pointer;
-		op_vector_push(&catalog->images, entry->pointer);
+		if (image->number != OP_NO_IMAGE)
+			free_stored_name(image);
+		destroy_image(image);
 	}
 	op_keymap_deinit(&old);
+	drop_free_names(&catalog->stored_names);
 }
 
 void opd_catalog_deinit(struct opd_catalog *catalog)

@@ -66,7 +66,14 @@ static bool parse_image(void *context, char *line)
 	info.build_id = *build_id ? build_id : NULL;
 	info.variant = *variant ? variant : NULL;
 	info.file = *file ? file : NULL;
-	op_vector_push(images, (struct op_session_image){ .info = info, .stored = stored });
+
+	size_t names = images->by_stored.count;
+	struct op_keymap_entry *entry =
+		op_keymap_insert(&images->by_stored, stored, strlen(stored));
+
+	if (images->by_stored.count > names)
+		entry->number = images->count;
+	op_vector_push(images, (struct op_session_image){ info, stored, .first = entry->number });
 	return true;
 }
 
@@ -94,7 +101,8 @@ static bool parse_symbol(void *context, char *line)
 		return false;
 	/* A daemon may have added images since they were read. */
 	if (image < images->count && size)
-		op_symtab_add(&images->items[image].symbols, offset, size, name);
+		op_symtab_add(&images->items[images->items[image].first].symbols, offset, size,
+			      name);
 	return true;
 }
 
@@ -130,6 +138,7 @@ void op_session_images_deinit(struct op_session_images *images)
 {
 	op_vector_each(image, images)
 		op_symtab_deinit(&image->symbols);
+	op_keymap_deinit(&images->by_stored);
 	free(images->items);
 	free(images->text);
 	*images = (struct op_session_images){ 0 };

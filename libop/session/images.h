@@ -57,6 +57,9 @@ struct op_session_image {
 	struct op_image_info info;
 	/* What op_name_part_text() gives for it in paths: escaped, and perhaps with a suffix. */
 	const char *stored;
+	/* Of the images that are stored under that name, which are one.  It has the symbols of all.
+	 */
+	size_t first;
 	/* Those that were hit, by the image's offsets.  Sorted.  They outrank any file. */
 	struct op_symtab symbols;
 };
@@ -66,6 +69,7 @@ struct op_session_images {
 	struct op_session_image *items;
 	size_t count;
 	size_t capacity;
+	struct op_keymap by_stored; /* to the first's index */
 	char *text; /* holds the strings */
 	size_t images_bytes, symbols_bytes; /* of each file, less a line that a kill cut short */
 };

@@ -37,11 +37,6 @@ static void read_images(struct pp_domain *domain)
 		return;
 	domain->images_read = true;
 	read_session_file(domain, op_session_images_read);
-	for (size_t i = 0; i < domain->images.count; i++) {
-		const char *stored = domain->images.items[i].stored;
-
-		op_keymap_insert(&domain->stored, stored, strlen(stored))->number = i;
-	}
 }
 
 static bool is_unknown(const struct op_image_info *info)
@@ -84,7 +79,8 @@ struct pp_image *pp_domain_image(struct pp_selection *selection, struct pp_domai
 	if (number >= domain->images.count)
 		return NULL;
 
-	const struct op_session_image *recorded = &domain->images.items[number];
+	const struct op_session_image *recorded =
+		&domain->images.items[domain->images.items[number].first];
 	const struct op_image_info *info = &recorded->info;
 
 	if (domain->labelled && is_unknown(info))
@@ -162,7 +158,8 @@ struct pp_image *pp_domain_image_named(struct pp_selection *selection, struct pp
 
 	read_images(domain);
 
-	const struct op_keymap_entry *known = op_keymap_find(&domain->stored, text, strlen(text));
+	const struct op_keymap_entry *known =
+		op_keymap_find(&domain->images.by_stored, text, strlen(text));
 
 	if (known)
 		return pp_domain_image(selection, domain, known->number);
@@ -208,7 +205,8 @@ enum pp_part pp_image_part(const struct pp_image *image, bool is_kernel)
 static struct pp_image *recorded_label(struct pp_selection *selection, struct pp_domain *domain,
 				       const char *name)
 {
-	const struct op_keymap_entry *known = op_keymap_find(&domain->stored, name, strlen(name));
+	const struct op_keymap_entry *known =
+		op_keymap_find(&domain->images.by_stored, name, strlen(name));
 
 	if (!known || domain->images.items[known->number].info.role != OP_IMAGE_XEN)
 		return NULL;

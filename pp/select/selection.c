@@ -295,7 +295,6 @@ void pp_selection_close(struct pp_selection *selection)
 	op_vector_each(domain, &selection->domains) {
 		op_records_deinit(&(*domain)->records);
 		op_session_images_deinit(&(*domain)->images);
-		op_keymap_deinit(&(*domain)->stored);
 	}
 	op_keymap_each(leaf, &selection->leaves) {
 		if (leaf->pointer)

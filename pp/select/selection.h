@@ -31,7 +31,6 @@ struct pp_domain {
 	struct op_records records;
 	bool images_read, symbols_read;
 	struct op_session_images images;
-	struct op_keymap stored; /* from a stored name to its number */
 	struct pp_image *labels[PP_PARTS];
 };
 

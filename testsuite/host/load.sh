@@ -5,9 +5,7 @@
 share_programs
 seconds=2
 
-record=oprofile_data/samples/current/record
-taken() { awk '$2 == "taken" { print $3 }' $record; }
-lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record; }
+current=oprofile_data/samples/current
 accounted() { echo $(($(samples . "$(opreport 2>/dev/null)") + $(lost))); }
 
 # The kernel gives up ticks that it cannot keep up with, and then counts them nowhere.

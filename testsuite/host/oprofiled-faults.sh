@@ -5,7 +5,7 @@
 share_programs
 
 start() { opcontrol --start -e $EXACT "$@" >/dev/null; }
-lost() { opcontrol --status 2>/dev/null | sed -n 's/.* samples, \([0-9]*\) lost.*/\1/p' | head -n 1; }
+lost_by_status() { opcontrol --status 2>/dev/null | sed -n 's/.* samples, \([0-9]*\) lost.*/\1/p' | head -n 1; }
 has_samples() { [ "$(touched)" -ge "$1" ]; }
 
 start
@@ -42,7 +42,7 @@ opcontrol --dump
 head -c 64m /dev/zero >small/filler 2>/dev/null
 faults 200
 refuses "a full disk fails the dump" "disk|space" opcontrol --dump
-between "what could not be written is counted as lost" 200 1e12 "$(lost)"
+between "what could not be written is counted as lost" 200 1e12 "$(lost_by_status)"
 rm small/filler
 faults 100
 succeeds "with room again the recording goes on" opcontrol --stop
@@ -62,7 +62,7 @@ opcontrol --dump
 if chattr -R +i $STATE/samples/current 2>/dev/null; then
 	faults 100
 	refuses "a disk that turns read-only fails the dump" "not permitted" opcontrol --dump
-	between "and the samples are counted as lost" 100 1e12 "$(lost)"
+	between "and the samples are counted as lost" 100 1e12 "$(lost_by_status)"
 	chattr -R -i $STATE/samples/current
 else
 	skip "a disk that turns read-only" "this file system has no immutable flag"
@@ -94,7 +94,7 @@ matches "with no descriptor left the daemon still answers, and says so" "Too man
 prlimit --pid "$pid" --nofile=1024:
 faults 100
 succeeds "it recovers" opcontrol --stop
-between "and each sample is in the report or counted as lost" 200 1e12 $(($(touched) + $(lost)))
+between "and each sample is in the report or counted as lost" 200 1e12 $(($(touched) + $(lost_by_status)))
 start_afresh
 wrong=
 for limit in 4 5 6 7 8 9 10 12 14; do

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The perf_event source: where samples land, and that none goes missing.
 
-current=/var/lib/oprofile/samples/current
-figure() { awk -v key="$1" '$1 == "figure" && $2 == key { n = $3 } END { print n + 0 }' "${2:-$current}/record"; }
-lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $current/record; }
 # Copies, so that the machine's other users of these workloads stay out of the figures.
 cp "$(command -v spin)" "$(command -v forks)" .
 
@@ -20,7 +17,7 @@ near "a process that was already running has 75% in hot_a" 75 4 "$(share hot_a .
 near "and 25% in hot_b" 25 4 "$(share hot_b . "$report")"
 matches "kernel functions are named with no vmlinux" 'chacha|random' "$(opreport -l /proc/kallsyms)"
 matches "their names are kept in the session" 'chacha|random' "$(cat $current/symbols)"
-equal "reported + lost = taken" "$(figure taken)" "$(($(samples . "$(opreport)") + $(lost)))"
+equal "reported + lost = taken" "$(taken)" "$(($(samples . "$(opreport)") + $(lost)))"
 
 opcontrol --reset >/dev/null
 opcontrol --start >/dev/null
@@ -87,14 +84,14 @@ opcontrol --shutdown >/dev/null
 run opreport
 matches "A4: an overflow is reported, with its remedy" 'cpu-buffer-size' "$err"
 between "A4: the lost samples are counted" 3000 1000000 "$(lost)"
-equal "A4: reported + lost = taken" "$(figure taken)" "$(($(samples . "$out") + $(lost)))"
+equal "A4: reported + lost = taken" "$(taken)" "$(($(samples . "$out") + $(lost)))"
 oparchive -o archive 2>/dev/null
 run opreport archive:archive
 matches "A4: an archive warns too" 'overflow' "$err"
 
 # An independent count: the CPU time that the kernel charged to the workload.
 operf --events TIMER:100000 ./spin 0 1 2>/dev/null
-between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(figure taken oprofile_data/samples/current)"
+between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(current=oprofile_data/samples/current taken)"
 
 # Each start of a sanitized program is slow.  A task's timer starts with it, hence the short period.
 [ -n "${SANITIZED-}" ] && count=500 || count=10000

@@ -79,6 +79,11 @@ samples() {
 		awk '{ sum += $1 } END { printf "%.0f\n", sum }'
 }
 
+# The samples that the record of the session in $current counts as taken, and as lost.
+current=/var/lib/oprofile/samples/current
+taken() { awk '$2 == "taken" { n += $3 } END { print n + 0 }' "$current/record"; }
+lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' "$current/record"; }
+
 # share PART WHOLE REPORT: the samples of one pattern as a percentage of another's.
 share() {
 	awk -v part="$(samples "$1" "$3")" -v whole="$(samples "$2" "$3")" \

@@ -1,6 +1,5 @@
 /* The store, on a real directory: what it writes is read back with the readers' own code. */
-#include "daemon/store/store.h"
-
+#include "daemon/store/private.h"
 #include "libop/session/layout.h"
 #include "libop/session/samplefile.h"
 #include "libop/session/stacks.h"
@@ -274,6 +273,55 @@ TEST(keys_that_share_a_bucket_keep_their_counts_in_a_file_of_bounded_size)
 	assert_in_range(file.st_size, 1, 512 * 24);
 }
 
+/* Gives a process's anonymous memory a sample, in a function that starts at `offset`. */
+static void add_anonymous(uint32_t tgid, uint64_t offset, const char *function)
+{
+	struct opd_image *image = opd_domain_image(
+		local, &(struct op_image_info){ OP_IMAGE_ANON, "anon", .tgid = tgid, .end = 4096 });
+
+	opd_image_add_symbol(image, &(struct op_symbol){ offset, 8, function });
+	add_stack(local, &(struct opd_frame){ .image = image, .offset = offset }, 1, 1);
+	opd_image_put(image);
+}
+
+TEST(anonymous_memory_that_was_forgotten_and_comes_back_keeps_its_file_and_its_names)
+{
+	op_auto(session_images) struct op_session_images images = { 0 };
+	op_auto(fd) int current = open_session("current");
+
+	for (uint64_t round = 0; round < 3; round++) {
+		add_anonymous(7, 0, "always");
+		add_anonymous(7, 8 * (round + 1), "once");
+		assert_ok(opd_store_flush(store));
+		if (round != 1)
+			continue;
+		opd_store_destroy(store);
+		open_store();
+	}
+	assert_int_equal(
+		count_at("current", "{root}/[unknown]/{dep}/{anon:anon}/7.0x0.0x1000" LEAF, 0), 3);
+	assert_ok(op_session_images_read(current, &images));
+	assert_ok(op_session_symbols_read(current, &images));
+	assert_int_equal(images.by_stored.count, 2);
+	assert_in_range(images.count, 3, 4);
+	assert_int_equal(images.items[images.items[images.count - 1].first].symbols.count, 4);
+}
+
+TEST(the_memory_of_processes_that_have_ended_is_given_back)
+{
+	size_t after_first = 0;
+
+	for (uint32_t tgid = 1; tgid <= 2000; tgid++) {
+		add_anonymous(tgid, 0, "f");
+		if (tgid % 200)
+			continue;
+		assert_ok(opd_store_flush(store));
+		after_first = after_first ?: local->catalog.bytes;
+	}
+	assert_int_equal(local->catalog.bytes, after_first);
+	assert_in_range(local->catalog.stored_names.count, 1, 2);
+}
+
 #define MODEL_DEPTH 5
 #define MODEL_STACKS (1 << 3 * MODEL_DEPTH)
 
@@ -350,6 +398,9 @@ int main(void)
 		STORE_TEST(the_next_daemon_records_that_one_was_killed),
 		STORE_TEST(an_acknowledged_record_outlasts_a_later_one_that_a_power_cut_empties),
 		STORE_TEST(past_the_limit_on_stacks_the_leaf_still_counts),
+		STORE_TEST(
+			anonymous_memory_that_was_forgotten_and_comes_back_keeps_its_file_and_its_names),
+		STORE_TEST(the_memory_of_processes_that_have_ended_is_given_back),
 		STORE_TEST(keys_that_share_a_bucket_keep_their_counts_in_a_file_of_bounded_size),
 		STORE_TEST(
 			each_stack_has_one_node_with_all_its_samples_across_flushes_and_restarts),

@@ -1,10 +1,12 @@
 /*
  * A workload whose stacks are known, built with -O2 and no frame pointers.
  *
- * tree SECONDS [threads|signal|clock]:
- *   by default   main > outer > sort_them > qsort... > compare, and main > outer > deep (20 times)
- * > leaf threads      the same from a thread, which outlives the first one signal       main >
- * outer > raise... > handler > leaf clock        main > outer > clock_gettime, which is in the vDSO
+ * tree SECONDS [MODE].  Below main > outer, the modes have:
+ *   (none)   sort_them > qsort... > compare, and deep (20 times) > leaf
+ *   threads  the same from a thread, which outlives the first one
+ *   signal   raise... > handler > leaf
+ *   clock    clock_gettime, which is in the vDSO
+ *   wander   left and right, 60 deep in any order, so that no stack comes twice
  */
 #include <pthread.h>
 #include <signal.h>
@@ -43,6 +45,20 @@ FUNCTION void deep(int levels)
 	NO_TAIL_CALL();
 }
 
+FUNCTION void right(int levels);
+
+FUNCTION void left(int levels)
+{
+	(!levels ? leaf : random() % 2 ? left : right)(levels ? levels - 1 : 20000);
+	NO_TAIL_CALL();
+}
+
+FUNCTION void right(int levels)
+{
+	(random() % 2 || !levels ? left : right)(levels ? levels - 1 : 0);
+	NO_TAIL_CALL();
+}
+
 FUNCTION int compare(const void *a, const void *b)
 {
 	return strcmp(a, b);
@@ -74,6 +90,8 @@ FUNCTION void *outer(void *unused)
 		} else if (!strcmp(mode, "clock")) {
 			for (int i = 0; i < 10000; i++)
 				clock_gettime(CLOCK_MONOTONIC, &now);
+		} else if (!strcmp(mode, "wander")) {
+			left(60);
 		} else {
 			sort_them();
 			deep(20);

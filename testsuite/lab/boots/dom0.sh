@@ -4,9 +4,6 @@
 # lab-dom0-vcpus: 2
 # lab-counted: 1
 
-record=/var/lib/oprofile/samples/current/record
-taken() { awk '$2 == "taken" { print $3 }' $record; }
-lost() { awk '$1 == "lost" { n += $3 } END { print n + 0 }' $record; }
 second_cpu() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 
 second_cpu 0
