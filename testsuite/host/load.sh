@@ -5,7 +5,7 @@
 share_programs
 seconds=2
 
-current=oprofile_data/samples/current
+export current=oprofile_data/samples/current
 accounted() { echo $(($(samples . "$(opreport 2>/dev/null)") + $(lost))); }
 
 # The kernel gives up ticks that it cannot keep up with, and then counts them nowhere.

@@ -67,9 +67,12 @@ start_afresh
 opcontrol --start -e $EXACT >/dev/null
 pid=$(daemon_pid)
 faults 100
+sleep 2
+equal "samples reach the files within two seconds, unasked" 100 "$(touched)"
+faults 100
 kill "$pid"
 eventually ended "$pid"
-equal "SIGTERM ends the daemon with nothing lost" 100 "$(touched)"
+equal "SIGTERM ends the daemon with nothing lost" 200 "$(touched)"
 
 sleep 600 &
 stranger=$!
@@ -86,7 +89,7 @@ for action in status dump shutdown start; do
 done
 succeeds "S1: the process that has the id now is left alone" lives $stranger
 kill $stranger
-equal "S1: earlier samples stay readable" 100 "$(touched)"
+equal "S1: earlier samples stay readable" 200 "$(touched)"
 start_afresh
 
 mkdir 'a b=c'

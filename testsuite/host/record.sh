@@ -16,7 +16,7 @@ report=$(opreport -l "$PWD/spin")
 near "a process that was already running has 75% in hot_a" 75 4 "$(share hot_a . "$report")"
 near "and 25% in hot_b" 25 4 "$(share hot_b . "$report")"
 matches "kernel functions are named with no vmlinux" 'chacha|random' "$(opreport -l /proc/kallsyms)"
-matches "their names are kept in the session" 'chacha|random' "$(cat $current/symbols)"
+matches "their names are kept in the session" 'chacha|random' "$(cat "$current/symbols")"
 equal "reported + lost = taken" "$(taken)" "$(($(samples . "$(opreport)") + $(lost)))"
 
 opcontrol --reset >/dev/null
