@@ -151,7 +151,7 @@ static struct opd_watch *next_timer(const struct opd_loop *loop)
 
 /*
  * Takes one event at a time, so that a handler may destroy any watch.  epoll goes round the
- * descriptors that are ready, so none is starved.
+ * descriptors that are ready, so none is starved.  The timers that are then due follow it.
  */
 static void run_once(struct opd_loop *loop, uint64_t until_ns)
 {

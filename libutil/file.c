@@ -119,9 +119,9 @@ struct op_error *op_replace_file(int dir, const char *name, const void *bytes, s
 	return NULL;
 }
 
-static int open_without_links(int dir, const char *path, int flags)
+static int open_without_links(int dir, const char *path)
 {
-	struct open_how how = { flags, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+	struct open_how how = { DIRECTORY_FLAGS, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
 
 	errno = EXDEV;
 	return strstr(path, "..") ? -1 : (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
@@ -129,7 +129,7 @@ static int open_without_links(int dir, const char *path, int flags)
 
 int op_open_beneath(int dir, const char *path, mode_t mode)
 {
-	op_auto(fd) int at = open_without_links(dir, path, DIRECTORY_FLAGS);
+	op_auto(fd) int at = open_without_links(dir, path);
 
 	if (at >= 0 || (errno == ENOENT && !mode))
 		return op_take_fd(&at);
@@ -140,7 +140,7 @@ int op_open_beneath(int dir, const char *path, mode_t mode)
 	/* What is missing is mostly the end, so start from the longest part that is there. */
 	for (char *slash; at < 0 && errno == ENOENT && (slash = strrchr(copy, '/'));) {
 		*slash = '\0';
-		at = open_without_links(dir, copy, DIRECTORY_FLAGS);
+		at = open_without_links(dir, copy);
 		rest = at < 0 ? copy : slash + 1;
 	}
 	memcpy(copy, path, strlen(path) + 1);

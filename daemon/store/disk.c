@@ -173,7 +173,7 @@ static struct op_error *add_counts(const struct opd_folder *folder, const char *
 	}
 	if (!replacement.size)
 		return NULL;
-	/* A table that is replaced has at least doubled. */
+	/* A table that is replaced has mostly doubled. */
 	*grown += OP_MAX(replacement.size / (fd < 0 ? 1 : 2), BLOCK);
 	return install(folder, dir, leaf, &replacement, fd >= 0 && folder->disk->promised);
 }

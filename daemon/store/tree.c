@@ -3,8 +3,7 @@
 #include "daemon/store/private.h"
 
 #define BATCH_STEPS 256
-/* A stack has a step at least.  It may also add its three heading nodes, and two if it is too long.
- */
+/* A stack of one step may also add three nodes above it, and two if the tree is nearly full. */
 #define BATCH_NODES (6 * BATCH_STEPS + 2 * OP_MAX_DEPTH)
 
 struct opd_step {
@@ -70,8 +69,7 @@ void opd_tree_deinit(struct opd_tree *tree)
 	*tree = (struct opd_tree){ .limit = tree->limit };
 }
 
-/* The child of `parent` that is so described.  It is added unless there are `limit` nodes: then 0.
- */
+/* Finds a child of `parent`, or adds it.  0 if it is new and there are `limit` nodes. */
 static uint32_t child(struct opd_tree *tree, uint32_t parent, const struct opd_step *step,
 		      size_t limit)
 {

@@ -8,8 +8,7 @@
 
 #define FIRST_TABLE_SIZE 128
 #define PAGE 4096
-/* The format's hash is fixed, so keys can be made to collide.  One not found by then comes again.
- */
+/* Keys can be chosen to share a bucket.  One that lies deeper than this gets another node. */
 #define LONGEST_SEARCH 32
 #define LOOK_AHEAD ((size_t)8)
 

@@ -62,7 +62,7 @@ void op_sample_file_build(const struct op_sample_header *header, const struct op
 
 /*
  * Adds counts to the open file `fd`, which is readable at every instant.
- * If the file is too small for them, it is left as it is and `larger` gets its replacement.
+ * If it has no room for them, it is left as it is and `larger` gets its replacement.
  * `counts` is used as scratch space.  A file that cannot be understood gives the code EINVAL.
  */
 struct op_error *op_sample_file_add(int fd, struct op_count *counts, size_t count,

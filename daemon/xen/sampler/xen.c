@@ -131,6 +131,32 @@ static void copy_stack(struct guest *guest, struct opd_look *look, uint8_t *stac
 	look->stack_bytes = OP_MIN(needed, copied);
 }
 
+/* `context` and `state` are the calls that a look begins and ends with. */
+static bool look_in_passing(struct real_xen *xen, struct guest *guest, struct opd_look *look,
+			    struct xen_domctl *context, struct xen_domctl *state)
+{
+	struct opd_outcomes worked = opd_call_both(xen->caller, context, state);
+
+	if (worked.first)
+		opd_registers_read(&guest->registers, xen->control, opd_caller_context(xen->caller),
+				   look);
+	return worked.first && worked.second;
+}
+
+static bool look_in_pause(struct real_xen *xen, struct guest *guest, struct opd_look *look,
+			  void *stack, struct xen_domctl *context, struct xen_domctl *state)
+{
+	if (look->time_ns - guest->pages_since_ns > MAPPING_LIFE_NS) {
+		opd_foreign_release(&guest->pages);
+		guest->pages_since_ns = look->time_ns;
+	}
+	if (!opd_pause(xen->pauser, xen->caller, context))
+		return false;
+	opd_registers_read(&guest->registers, xen->control, opd_caller_context(xen->caller), look);
+	copy_stack(guest, look, stack);
+	return opd_unpause(xen->pauser, xen->caller, state);
+}
+
 static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack,
 		 struct opd_vcpu_state *after)
 {
@@ -139,27 +165,9 @@ static bool look(struct opd_hypervisor *seam, struct opd_look *look, void *stack
 	struct xen_domctl context = opd_ask_context(xen->caller, look->domain_id, look->vcpu);
 	struct xen_domctl state = ask_state(look->domain_id, look->vcpu);
 
-	if (!guest)
+	if (!guest || !(stack ? look_in_pause(xen, guest, look, stack, &context, &state) :
+				look_in_passing(xen, guest, look, &context, &state)))
 		return false;
-	if (stack) {
-		if (look->time_ns - guest->pages_since_ns > MAPPING_LIFE_NS) {
-			opd_foreign_release(&guest->pages);
-			guest->pages_since_ns = look->time_ns;
-		}
-		if (!opd_pause(xen->pauser, xen->caller, &context))
-			return false;
-	} else {
-		struct opd_outcomes worked = opd_call_both(xen->caller, &context, &state);
-
-		if (!worked.first || !worked.second)
-			return false;
-	}
-	opd_registers_read(&guest->registers, xen->control, opd_caller_context(xen->caller), look);
-	if (stack) {
-		copy_stack(guest, look, stack);
-		if (!opd_unpause(xen->pauser, xen->caller, &state))
-			return false;
-	}
 	*after = state_in(&state);
 	return true;
 }
