@@ -1,5 +1,6 @@
 #include "daemon/guest/foreign.h"
 
+#include <poll.h>
 #include <sys/mman.h>
 
 #define MAX_MAPPED_PAGES 4096
@@ -54,11 +55,16 @@ static const void *read_frame(struct opd_memory *memory, uint64_t frame)
 	return op_intmap_pointer(&foreign->frames, frame);
 }
 
+static void let_run(struct opd_memory *memory OP_UNUSED, unsigned milliseconds)
+{
+	poll(NULL, 0, (int)milliseconds);
+}
+
 void opd_foreign_init(struct opd_foreign *foreign, xenforeignmemory_handle *handle,
 		      uint32_t domain_id)
 {
 	*foreign = (struct opd_foreign){
-		.memory = { read_frame, map_frames },
+		.memory = { read_frame, map_frames, let_run },
 		.handle = handle,
 		.domain_id = domain_id,
 	};

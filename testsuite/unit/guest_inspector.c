@@ -94,6 +94,21 @@ TEST(a_younger_process_does_not_inherit_looks_with_its_page_tables)
 	assert_string_equal(ask(STAGED_SECOND, STAGED_READ), "-1/-1 -: vfs_read");
 }
 
+static void tick_in_two_minutes(struct opd_memory *memory OP_UNUSED,
+				unsigned milliseconds OP_UNUSED)
+{
+	*staged_word(guest, guest->last_tick) = STAGED_NOW_NS + 120 * OP_SECOND;
+}
+
+TEST(a_guest_that_has_long_been_idle_does_not_make_its_processes_seem_younger)
+{
+	guest->memory.wait = tick_in_two_minutes;
+	WORD(guest->tasks[STAGED_SECOND], task.start_time) = STAGED_NOW_NS + 60 * OP_SECOND;
+	assert_string_equal(ask(STAGED_SECOND, STAGED_WORK), "200/200 /usr/app: work");
+	WORD(guest->tasks[STAGED_SECOND], task.start_time) = STAGED_NOW_NS + 3600 * OP_SECOND;
+	assert_string_equal(ask(STAGED_SECOND, STAGED_WORK), "-1/-1 -: [user]");
+}
+
 TEST(a_process_that_lacks_the_address_is_not_given_the_look)
 {
 	assert_string_equal(ask(STAGED_FIRST, 0x500000), "-1/-1 -: [user]");
@@ -245,6 +260,7 @@ int main(void)
 		FLAT(a_look_goes_to_the_task_it_saw_though_another_runs_by_now),
 		FLAT(a_look_at_a_process_that_has_ended_goes_to_no_other),
 		FLAT(a_younger_process_does_not_inherit_looks_with_its_page_tables),
+		FLAT(a_guest_that_has_long_been_idle_does_not_make_its_processes_seem_younger),
 		FLAT(a_process_that_lacks_the_address_is_not_given_the_look),
 		FLAT(a_program_whose_symbol_table_is_not_cached_has_its_exports_alone),
 		FLAT(symbols_that_are_not_cached_are_said_to_be_missing_and_sought_again),

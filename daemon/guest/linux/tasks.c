@@ -9,6 +9,8 @@
 #define MAX_GUESSES (4 * MAX_TASKS)
 #define SCAN_REST 50 /* times as long as a scan took, before the next */
 #define CLOCK_DRIFT 1000 /* the clocks' rates differ by less than one part in this */
+#define TICK_WAIT_MS 1200 /* an idle Linux still has timers that fire every second */
+#define TICK_POLL_MS 2
 
 /* What is known of the task that is sought. */
 struct clues {
@@ -22,10 +24,35 @@ static uint64_t member(const struct opd_tasks *tasks, uint64_t structure, uint32
 	return structure ? opd_linux_word(tasks->kernel, structure + offset) : 0;
 }
 
+static uint64_t last_tick_ns(const struct opd_tasks *tasks)
+{
+	return member(tasks, tasks->kernel->map.anchors[OPD_ANCHOR_LAST_TICK], 0);
+}
+
+/*
+ * A guest that is idle when it is first met has not ticked for a long time, which makes its tasks
+ * seem younger than their looks.  This waits for a tick, once.  False if none came.
+ */
+static bool await_tick(struct opd_tasks *tasks)
+{
+	struct opd_memory *memory = tasks->kernel->paging.memory;
+	uint64_t tick_ns = last_tick_ns(tasks);
+
+	if (tasks->awaited_tick || !tick_ns || !memory->wait)
+		return false;
+	tasks->awaited_tick = true;
+	for (unsigned waited = 0; waited < TICK_WAIT_MS; waited += TICK_POLL_MS) {
+		memory->wait(memory, TICK_POLL_MS);
+		if (last_tick_ns(tasks) != tick_ns)
+			return true;
+	}
+	return false;
+}
+
 /* The time of the guest's last tick is never ahead of its clock, and often close. */
 static int64_t guest_time(struct opd_tasks *tasks, uint64_t our_ns)
 {
-	uint64_t tick_ns = member(tasks, tasks->kernel->map.anchors[OPD_ANCHOR_LAST_TICK], 0);
+	uint64_t tick_ns = last_tick_ns(tasks);
 	uint64_t now = op_now_ns();
 
 	if (!tick_ns || tick_ns > INT64_MAX / 2)
@@ -229,7 +256,7 @@ bool opd_tasks_find(struct opd_tasks *tasks, const struct opd_look *look, struct
 	if (!task && !(look->flags & OPD_LOOK_KERNEL))
 		task = known_process(tasks, &clues);
 	if (!task)
-		return false;
+		return await_tick(tasks) && opd_tasks_find(tasks, look, ret);
 
 	*ret = (struct opd_task){
 		.address = task,

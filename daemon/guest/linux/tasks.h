@@ -20,6 +20,7 @@ struct opd_tasks {
 	uint64_t next_scan_ns;
 	int64_t clock_lead_ns; /* of the guest's monotonic clock over ours, at least */
 	uint64_t clock_read_ns;
+	bool awaited_tick;
 };
 
 bool opd_tasks_find(struct opd_tasks *tasks, const struct opd_look *look, struct opd_task *ret);

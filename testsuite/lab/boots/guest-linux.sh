@@ -30,6 +30,8 @@ in_turn() {
 	stacks=$(report --format=folded "domain:$2")
 	matches "X7: $1: time in the kernel is the kernel's, by function" 'vmlinux +domain.-kernel +chacha' "$host"
 	near "X7: $1: time in a program is the program's" 450 250 "$(samples 'spin +domain.-apps +hot_' "$host")"
+	between "$1: and is named from its start, though the guest was idle when it was first read" 0 10 \
+		"$(share '\[unknown\]' . "$rows")"
 	near "$1: its functions are named from the page cache of ext4" 75 15 "$(share ' hot_a$' ' hot_[ab]$' "$rows")"
 	matches "$1: a module's functions are named" 'ext4 +domain.-modules +ext4_' "$host"
 	between "$1: ORC gives the kernel's callers" 90 100 \
