@@ -64,7 +64,7 @@ void opd_foreign_init(struct opd_foreign *foreign, xenforeignmemory_handle *hand
 		      uint32_t domain_id)
 {
 	*foreign = (struct opd_foreign){
-		.memory = { read_frame, map_frames, let_run },
+		.memory = { .frame = read_frame, .expect = map_frames, .wait = let_run },
 		.handle = handle,
 		.domain_id = domain_id,
 	};
