@@ -284,10 +284,8 @@ static void run(struct service *service)
 {
 	while (!service->ended && !service->evicted && !service->signals.terminate) {
 		uint64_t now = op_now_ns();
-		uint64_t due = wants_ticks(service) ?
-				       service->next_tick_ns ?:
-				       now + opd_recorder_tick_ns(service->recorder) :
-				       0;
+		uint64_t first = now + opd_recorder_tick_ns(service->recorder);
+		uint64_t due = wants_ticks(service) ? service->next_tick_ns ?: first : 0;
 
 		service->next_tick_ns = due;
 		opd_loop_run(service->loop, has_work, service,

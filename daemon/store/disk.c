@@ -124,7 +124,6 @@ static struct op_error *rebuild(int dir, const char *leaf, const struct op_sampl
 				const struct op_count *counts, size_t count, struct op_buffer *out)
 {
 	op_auto(buffer) struct op_buffer bytes = { 0 };
-	op_auto(vector) OP_VECTOR(struct op_count) all = { 0 };
 	struct op_sample_file file = { 0 };
 
 	op_try(op_read_file(dir, leaf, OP_MAX_FILE_BYTES, &bytes));
@@ -135,10 +134,7 @@ static struct op_error *rebuild(int dir, const char *leaf, const struct op_sampl
 
 	if (damage && renameat(dir, leaf, dir, aside) < 0)
 		return op_error_errno("cannot set it aside");
-	for (size_t i = 0; i < file.node_count + count; i++)
-		op_vector_push(&all, i < count ? counts[i] : op_sample_file_node(&file, i - count));
-	op_sample_file_build(header, all.items, op_merge_counts(all.items, all.count), out);
-	return NULL;
+	return op_sample_file_combine(header, &file, counts, count, out);
 }
 
 static struct op_error *add_counts(const struct opd_folder *folder, const char *directory,

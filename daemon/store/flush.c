@@ -119,8 +119,7 @@ static void enrol_frames(struct flush *flush, const struct opd_sample *sample)
 	for (unsigned i = 0; i < sample->depth; i++) {
 		const struct opd_frame *frame = &sample->frames[i];
 
-		if (frame->image->number == OP_NO_IMAGE)
-			opd_image_enrol(frame->image);
+		opd_image_enrol(frame->image);
 		if (!opd_image_has_symbols(frame->image))
 			continue;
 		if ((frame->flags & (OPD_FRAME_RETURN | OPD_FRAME_VERBATIM)) != OPD_FRAME_RETURN)

@@ -161,9 +161,10 @@ static size_t add_counts(struct table *table, struct op_count *counts, size_t co
 	return count;
 }
 
-/* The table's counts and the new ones, each key once. */
-static struct op_error *enlarge(const struct op_sample_file *file, const struct op_count *counts,
-				size_t count, struct op_buffer *out)
+struct op_error *op_sample_file_combine(const struct op_sample_header *header,
+					const struct op_sample_file *file,
+					const struct op_count *counts, size_t count,
+					struct op_buffer *out)
 {
 	op_auto(free) struct op_count *all = op_calloc(file->node_count + count, sizeof(*all));
 
@@ -176,7 +177,7 @@ static struct op_error *enlarge(const struct op_sample_file *file, const struct 
 	if (nodes_needed(all, keys) >
 	    OP_MAX_FILE_BYTES / 2 / (sizeof(struct node) + sizeof(uint32_t)))
 		return op_error_new("it would pass the limit on the size of a file");
-	op_sample_file_build(&file->header, all, keys, out);
+	op_sample_file_build(header, all, keys, out);
 	return NULL;
 }
 
@@ -231,7 +232,8 @@ struct op_error *op_sample_file_add(int fd, struct op_count *counts, size_t coun
 
 	file.node_count = descriptor->used - 1;
 	if (fitted < count)
-		return enlarge(&file, counts + fitted, count - fitted, larger);
+		return op_sample_file_combine(&file.header, &file, counts + fitted, count - fitted,
+					      larger);
 	/* Readers trust `used`, so the nodes go first. */
 	if (!write_changed(fd, &table, table.nodes, table.buckets) ||
 	    (has_grown &&

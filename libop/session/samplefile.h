@@ -60,6 +60,12 @@ static inline struct op_count op_sample_file_node(const struct op_sample_file *f
 void op_sample_file_build(const struct op_sample_header *header, const struct op_count *counts,
 			  size_t count, struct op_buffer *out);
 
+/* The same for an old file's counts and new ones, each key once.  Fails if that is too large. */
+struct op_error *op_sample_file_combine(const struct op_sample_header *header,
+					const struct op_sample_file *file,
+					const struct op_count *counts, size_t count,
+					struct op_buffer *out);
+
 /*
  * Adds counts to the open file `fd`, which is readable at every instant.
  * If it has no room for them, it is left as it is and `larger` gets its replacement.
