@@ -55,12 +55,12 @@ static bool place(struct op_thread *thread, uint64_t address, struct op_code_pla
 	if (!opd_view_locate(view, address, &found))
 		return false;
 	if (found.serial) {
-		*ret = (struct op_code_place){ found.serial, found.offset, false, found.listed };
+		*ret = (struct op_code_place){ found.serial, found.offset, .owner = found.listed };
 		return true;
 	}
 	*ret = (struct op_code_place){ ~(view->look->root << 12 ^
 					 view->look->time_ns / UNNAMED_LIFE_NS),
-				       address, view->has_task, NULL };
+				       address, .generated = view->has_task };
 	return opd_view_code(view, address, &byte, 1);
 }
 

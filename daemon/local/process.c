@@ -48,7 +48,6 @@ void opd_process_exec(struct opd_process *process, const char *name)
 	release(op_take(process->program));
 	rename_process(process, name);
 	process->exited = process->gone = false;
-	process->space = 0;
 }
 
 static void destroy_process(struct opd_process *process)
@@ -174,10 +173,8 @@ static void insert(struct opd_process *process, struct opd_mapping added)
 		pieces[count].start = added.end;
 		hold(pieces[count++].file);
 	}
-	for (size_t i = first; i < last; i++) {
+	for (size_t i = first; i < last; i++)
 		release(old[i].file);
-		process->space = 0;
-	}
 
 	size_t after = process->mappings.count - last;
 

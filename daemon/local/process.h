@@ -18,7 +18,6 @@ struct opd_process {
 	char name[OPD_TASK_NAME_SIZE]; /* what it was started as */
 	OP_VECTOR(struct opd_mapping) mappings; /* executable ones, by address */
 	size_t last_found;
-	uint64_t space; /* for the unwinder: a new number, or 0, whenever code is replaced */
 	struct opd_mapped_file *program;
 	struct opd_image *task; /* stands for the program where there is none */
 	OP_VECTOR(struct opd_image *) regions; /* its anonymous images */
@@ -40,7 +39,6 @@ struct opd_processes {
 	struct opd_process *last_found;
 	struct opd_vdso *vdsos[2]; /* of 32-bit programs, and of the others */
 	struct op_unwinder unwinder;
-	uint64_t spaces; /* that have been numbered */
 	uint64_t time_ns; /* of the sample or the news in hand; 0 in a scan */
 	bool reads_jit_maps; /* set whenever a sample is named from one */
 };

@@ -114,9 +114,13 @@ static bool place(struct op_thread *thread, uint64_t address, struct op_code_pla
 	if (tables)
 		*ret = (struct op_code_place){ op_tables_serial(tables),
 					       address - mapping->start + mapping->file_offset,
-					       false, tables };
+					       false,
+					       tables,
+					       mapping->start,
+					       mapping->end - mapping->start };
 	else
-		*ret = (struct op_code_place){ ~(uint64_t)task->process->pid, address, true, NULL };
+		*ret = (struct op_code_place){ ~(uint64_t)task->process->pid, address,
+					       .generated = true };
 	return mapping;
 }
 
@@ -137,15 +141,17 @@ static bool find_rule(struct op_thread *thread, uint64_t address OP_UNUSED,
 	return at->owner && op_tables_rule(at->owner, thread->text.arch, at->offset, ret);
 }
 
-static void start(struct task *task, const struct op_arch *arch)
+static void start(struct task *task, struct opd_processes *all, struct opd_process *process,
+		  const struct op_arch *arch)
 {
 	static uint8_t address_bits;
 
+	task->all = all;
+	task->process = process;
 	task->thread.text = (struct op_text){ arch, .read = read_code };
 	task->thread.read = read_stack;
 	task->thread.place = place;
 	task->thread.rule = find_rule;
-	task->thread.space = task->process->space = task->process->space ?: ++task->all->spaces;
 	task->thread.edition = task->all->time_ns / GENERATED_LIFE_NS;
 	/* Linux puts a program's first stack at the end of its addresses. */
 	address_bits = address_bits ?: 64 - __builtin_clzll(getauxval(AT_RANDOM));
@@ -178,7 +184,7 @@ void opd_unwind_copy(struct opd_processes *all, struct opd_process *process,
 	const struct op_arch *native = op_arch_native();
 	const struct op_arch *arch = native && state->word_size < native->word ? native->narrow :
 										 native;
-	struct task task = { .all = all, .process = process, .state = state };
+	struct task task = { .state = state };
 	struct op_thread *thread = &task.thread;
 	struct op_unwind_frame found[OP_MAX_DEPTH];
 
@@ -190,7 +196,7 @@ void opd_unwind_copy(struct opd_processes *all, struct opd_process *process,
 		opd_unwind_chain(all, process, state->chain, state->chain_count, stack);
 		return;
 	}
-	start(&task, arch);
+	start(&task, all, process, arch);
 	op_thread_set(thread, arch->pc, state->pc);
 	op_thread_set(thread, arch->sp, state->sp);
 	if (state->registers)
@@ -211,7 +217,7 @@ void opd_unwind_copy(struct opd_processes *all, struct opd_process *process,
 void opd_unwind_chain(struct opd_processes *all, struct opd_process *process,
 		      const uint64_t *addresses, size_t count, struct opd_stack *stack)
 {
-	struct task task = { .all = all, .process = process };
+	struct task task; /* to clear its registers would take as long as the rest */
 	struct op_unwind_frame found[OP_MAX_DEPTH];
 
 	if (stack->depth == stack->limit) {
@@ -219,7 +225,7 @@ void opd_unwind_chain(struct opd_processes *all, struct opd_process *process,
 		return;
 	}
 	/* No code is decoded here, and the tables of another architecture give no rules. */
-	start(&task, op_arch_native() ?: &op_arch_x86_64);
+	start(&task, all, process, op_arch_native() ?: &op_arch_x86_64);
 	add_frames(&task, found,
 		   op_unwind_chain(&all->unwinder, &task.thread, addresses, count, found,
 				   stack->limit - stack->depth),

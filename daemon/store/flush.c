@@ -256,19 +256,23 @@ static void follow_setup(struct flush *flush)
 }
 
 /* The profiled programs have pushed the tree out of the caches, so its misses should overlap. */
-static void expect_flat(struct opd_tree *tree, const struct opd_sample *samples,
-			const struct opd_frame *frames, size_t count)
+static void expect(struct opd_tree *tree, const struct opd_sample *samples,
+		   const struct opd_frame *frames, size_t count)
 {
-	struct op_node nodes[BATCH];
-	size_t flat = 0;
+	uint32_t hashes[BATCH * OPD_SHALLOW];
+	size_t expected = 0;
 
 	for (size_t i = 0; i < count; frames += samples[i++].depth) {
-		if (samples[i].depth == 1)
-			nodes[flat++] = (struct op_node){ .image = frames->image->number,
-							  .flags = frames->flags,
-							  .offset = frames->offset };
+		uint32_t hash = 0;
+
+		__builtin_prefetch(samples + i + 2 * BATCH);
+		__builtin_prefetch(frames + 4 * BATCH);
+		for (unsigned at = samples[i].depth > OPD_SHALLOW ? 0 : samples[i].depth; at--;)
+			hashes[expected++] = hash = opd_tree_hash(hash, frames[at].image->number,
+								  frames[at].flags,
+								  frames[at].offset);
 	}
-	opd_tree_expect(tree, nodes, flat);
+	opd_tree_expect(tree, hashes, expected);
 }
 
 static void count_samples(struct flush *flush, struct opd_pending *pending)
@@ -280,7 +284,7 @@ static void count_samples(struct flush *flush, struct opd_pending *pending)
 		struct opd_sample *sample = &pending->samples.items[i];
 
 		if (i % BATCH == 0)
-			expect_flat(&flush->domain->tree, sample, frames, OP_MIN(BATCH, count - i));
+			expect(&flush->domain->tree, sample, frames, OP_MIN(BATCH, count - i));
 		sample->frames = frames;
 		frames += sample->depth;
 		count_sample(flush, sample);

@@ -251,7 +251,11 @@ static bool keep_symbol(struct opd_image *image, const struct op_symbol *symbol)
 void opd_image_add_symbol(struct opd_image *image, const struct op_symbol *symbol)
 {
 	/* An image that is not enrolled has no samples yet, and later ones will hit the symbol. */
-	if (keep_symbol(image, symbol) && image->number != OP_NO_IMAGE)
+	if (!keep_symbol(image, symbol))
+		return;
+	if (image->number == OP_NO_IMAGE)
+		image->has_unwritten = true;
+	else
 		write_symbol(image, &(struct op_symbol){ symbol->offset, symbol->size ?: 1,
 							 symbol->name });
 }
@@ -270,8 +274,10 @@ void opd_image_add_symbol_since(struct opd_image *image, const struct op_symbol 
 	charge(image, 2 * (image->layers.arena.total - before));
 	layered.offset |= (uint64_t)layer << OP_LAYER_SHIFT;
 	/* The last layer would hold several names for an address, so it gets none. */
-	if (layer >= 0 && layer < OP_LAST_LAYER && keep_symbol(image, &layered))
-		try_hits_again(image);
+	if (layer < 0 || layer >= OP_LAST_LAYER || !keep_symbol(image, &layered))
+		return;
+	image->has_unwritten = true;
+	try_hits_again(image);
 }
 
 void opd_image_set_file(struct opd_image *image, int fd)
@@ -315,21 +321,29 @@ void opd_image_hit(struct opd_image *image, uint64_t offset)
 {
 	if (is_unknown(image))
 		return;
-	op_vector_push(&image->hits, offset);
+	op_vector_push(&image->hits, (struct op_count){ offset, 1 });
 	list_to_name(image);
 }
 
+/* In order, since most hits lie in the function of another. */
 static void name_hits(struct opd_image *image)
 {
+	struct op_count *hits = image->hits.items;
 	size_t kept = image->hits_tried;
+	size_t end = kept + op_merge_counts(hits + kept, image->hits.count - kept);
+	struct op_symbol last = { 0 };
 
-	for (size_t i = kept; i < image->hits.count; i++) {
-		const struct op_symbol *symbol = opd_image_symbol(image, image->hits.items[i]);
+	for (size_t i = kept; i < end; i++) {
+		if (hits[i].key - last.offset < last.size)
+			continue;
 
-		if (symbol)
+		const struct op_symbol *symbol = opd_image_symbol(image, hits[i].key);
+
+		if (!symbol)
+			hits[kept++] = hits[i];
+		else if (symbol == &image->named || image->has_unwritten)
 			write_symbol(image, symbol);
-		else
-			image->hits.items[kept++] = image->hits.items[i];
+		last = symbol ? *symbol : last;
 	}
 	image->hits.count = image->hits_tried = kept;
 	image->listed = false;
@@ -378,6 +392,7 @@ void opd_catalog_restart(struct opd_catalog *catalog)
 		(*image)->number = OP_NO_IMAGE;
 		(*image)->hits.count = (*image)->hits_tried = 0;
 		(*image)->listed = false;
+		(*image)->has_unwritten = (*image)->symbols[0].count || (*image)->symbols[1].count;
 		for (size_t i = 0; i < OP_COUNT((*image)->symbol_flags); i++) {
 			op_intmap_each(flags, &(*image)->symbol_flags[i])
 				flags->number &= ~SYMBOL_WRITTEN;

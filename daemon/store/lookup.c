@@ -15,7 +15,7 @@
 
 struct question {
 	struct opd_image *image; /* with a reference */
-	uint64_t *offsets;
+	struct op_count *offsets;
 	size_t count;
 	unsigned tries;
 };
@@ -54,7 +54,7 @@ static void ask_next(struct opd_lookup *lookup)
 	opd_message_text(out, info->variant, OP_MAX_NAME);
 	opd_message_text(out, info->file, OP_MAX_NAME);
 	for (size_t i = 0; i < question->count; i++)
-		op_buffer_uleb(out, question->offsets[i]);
+		op_buffer_uleb(out, question->offsets[i].key);
 	opd_message_end(out, begun);
 }
 
@@ -187,10 +187,10 @@ void opd_lookup_ask(struct opd_lookup *lookup, struct opd_image *image)
 		size_t count = OP_MIN(image->hits.count - at, MOST_OFFSETS);
 
 		op_vector_push(&lookup->questions,
-			       (struct question){
-				       opd_image_get(image),
-				       op_memdup(image->hits.items + at, count * sizeof(uint64_t)),
-				       count, 0 });
+			       (struct question){ opd_image_get(image),
+						  op_memdup(image->hits.items + at,
+							    count * sizeof(struct op_count)),
+						  count, 0 });
 	}
 	op_vector_deinit(&image->hits);
 	image->hits_tried = 0;

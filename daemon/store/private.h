@@ -28,8 +28,9 @@ struct opd_image {
 	struct op_symtab symbols[2]; /* those that were added: with names, and with only bounds */
 	bool sorted[2];
 	struct op_intmap symbol_flags[2]; /* by offset */
+	bool has_unwritten; /* some of those may not be in the session */
 	struct opd_layers layers;
-	OP_VECTOR(uint64_t) hits; /* offsets that have no name in the session yet */
+	OP_VECTOR(struct op_count) hits; /* offsets that have no name in the session yet */
 	size_t hits_tried; /* so many of them are in none of the symbols */
 	bool listed; /* in the catalog's `to_name` */
 	uint64_t file_number; /* 0 unless `fd` is open on its file */

@@ -2,10 +2,9 @@
 
 #define LOOK_AHEAD 16
 
-/* Of the whole way to a node, so that it is known before its parent is found. */
 static uint32_t hash_after(uint32_t hash, const struct op_node *node)
 {
-	return op_hash_words(node->offset, node->image | (uint32_t)node->flags << 24, hash);
+	return opd_tree_hash(hash, node->image, node->flags, node->offset);
 }
 
 static bool same_frame(const struct op_node *one, const struct op_node *other)
@@ -61,14 +60,13 @@ static uint32_t find_child(const struct opd_tree *tree, uint32_t parent,
 	return 0;
 }
 
-void opd_tree_expect(struct opd_tree *tree, const struct op_node *frames, size_t count)
+void opd_tree_expect(struct opd_tree *tree, const uint32_t *hashes, size_t count)
 {
 	make_room(tree, 0);
 	for (size_t i = 0; i < count; i++)
-		op_index_expect(&tree->index, hash_after(0, &frames[i]));
+		op_index_expect(&tree->index, hashes[i]);
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&tree->nodes.items[op_index_first(&tree->index,
-								     hash_after(0, &frames[i]))]);
+		__builtin_prefetch(&tree->nodes.items[op_index_first(&tree->index, hashes[i])]);
 }
 
 uint32_t opd_tree_add(struct opd_tree *tree, const struct op_node *frames, unsigned depth,
@@ -78,29 +76,26 @@ uint32_t opd_tree_add(struct opd_tree *tree, const struct op_node *frames, unsig
 
 	make_room(tree, depth);
 	while (at < OP_MIN(depth, tree->path_length) &&
-	       same_frame(&tree->nodes.items[tree->path[at].node], &frames[at]))
+	       same_frame(&tree->nodes.items[tree->path[at]], &frames[at]))
 		at++;
-	for (unsigned i = at; i < depth; i++) {
-		tree->path[i].hash = hash_after(i ? tree->path[i - 1].hash : 0, &frames[i]);
-		op_index_expect(&tree->index, tree->path[i].hash);
-	}
 	for (unsigned i = at; i < depth; i++)
-		__builtin_prefetch(
-			&tree->nodes.items[op_index_first(&tree->index, tree->path[i].hash)]);
+		tree->hashes[i] = hash_after(i ? tree->hashes[i - 1] : 0, &frames[i]);
+	if (depth > OPD_SHALLOW)
+		opd_tree_expect(tree, tree->hashes + at, depth - at);
 
-	uint32_t node = at ? tree->path[at - 1].node : 0;
+	uint32_t node = at ? tree->path[at - 1] : 0;
 
 	for (uint32_t child;
-	     at < depth && (child = find_child(tree, node, &frames[at], tree->path[at].hash));)
-		tree->path[at++].node = node = child;
+	     at < depth && (child = find_child(tree, node, &frames[at], tree->hashes[at]));)
+		tree->path[at++] = node = child;
 	tree->path_length = at;
 	if (at < depth && tree->nodes.count + depth - at > limit)
 		return 0;
 	for (; at < depth; at++) {
 		op_vector_push(&tree->nodes, frames[at]);
 		tree->nodes.items[tree->nodes.count - 1].parent = node;
-		tree->path[at].node = node = tree->nodes.count - 1;
-		op_index_add(&tree->index, tree->path[at].hash, node);
+		tree->path[at] = node = tree->nodes.count - 1;
+		op_index_add(&tree->index, tree->hashes[at], node);
 	}
 	tree->path_length = depth;
 	return node;

@@ -12,9 +12,7 @@ struct opd_tree {
 	size_t written; /* nodes in the file */
 
 	/* The way to the last stack, as the next often starts like it. */
-	struct {
-		uint32_t node, hash;
-	} path[OP_MAX_DEPTH];
+	uint32_t path[OP_MAX_DEPTH], hashes[OP_MAX_DEPTH];
 	unsigned path_length;
 };
 
@@ -22,8 +20,18 @@ struct opd_tree {
 struct op_error *opd_tree_load(struct opd_tree *tree, struct op_journal *journal);
 void opd_tree_deinit(struct opd_tree *tree);
 
-/* Has the CPU fetch what it will need for these stacks of one frame each. */
-void opd_tree_expect(struct opd_tree *tree, const struct op_node *frames, size_t count);
+/* Of the whole way to a frame, so that it is known before its parent is found.  The root's is 0. */
+static inline uint32_t opd_tree_hash(uint32_t parent, uint32_t image, uint32_t flags,
+				     uint64_t offset)
+{
+	return op_hash_words(offset, image | flags << 24, parent);
+}
+
+/* Stacks up to this depth are to be expected, many at once.  A deeper one is a batch of its own. */
+#define OPD_SHALLOW 8
+
+/* Has the CPU fetch what it will need for the frames with these hashes. */
+void opd_tree_expect(struct opd_tree *tree, const uint32_t *hashes, size_t count);
 /*
  * Finds or adds a stack, whose frames come outermost first and have no parents yet.  Gives its
  * innermost node, or 0 if it is new and there would be more than `limit`.

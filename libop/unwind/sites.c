@@ -18,7 +18,8 @@ void op_unwinder_begin(struct op_unwinder *unwinder, struct op_thread *thread)
 {
 	if (unwinder->arena.total + unwinder->rules.arena.total > MAX_BYTES)
 		op_unwinder_deinit(unwinder);
-	if (thread->space && !unwinder->recent)
+	thread->placed = (struct op_code_place){ 0 };
+	if (thread->hasty && !unwinder->recent)
 		unwinder->recent = op_calloc(1 << OP_RECENT_BITS, sizeof(*unwinder->recent));
 	thread->text.credit = OP_MIN(MAX_CREDIT - unwinder->spent + thread->effort, MAX_CREDIT);
 }
@@ -41,13 +42,8 @@ bool op_site_is_gone(struct op_thread *thread, const struct op_site *site, uint6
 static struct op_site *find_site(struct op_unwinder *unwinder, struct op_thread *thread,
 				 uint64_t address, bool returns)
 {
-	struct op_code_place place;
+	const struct op_code_place place = thread->placed;
 	struct op_rule rule;
-
-	/* The last instruction of a function may be a call. */
-	if (!thread->place(thread, address - returns, &place))
-		return NULL;
-
 	struct op_intmap_slot *slot = op_intmap_insert(
 		&unwinder->sites, place.serial * 0x9e3779b97f4a7c15 + place.offset * 2 + returns);
 	struct op_site *site = slot->pointer;
@@ -71,14 +67,18 @@ static struct op_site *find_site(struct op_unwinder *unwinder, struct op_thread 
 struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *thread, uint64_t address,
 			   bool returns)
 {
+	/* The last instruction of a function may be a call. */
+	if (!op_thread_place(thread, address - returns))
+		return NULL;
+
 	const struct op_recent_site *recent =
-		thread->space ? op_site_recent(unwinder, thread, address, returns) : NULL;
+		thread->hasty ? op_site_recent(unwinder, thread, returns) : NULL;
 	struct op_site *site = recent ? recent->site :
 					find_site(unwinder, thread, address, returns);
 
-	if (!recent && thread->space && site && !site->generated)
-		*op_recent_slot(unwinder, address) = (struct op_recent_site){
-			address, thread->space * 2 + returns, site,
+	if (!recent && thread->hasty && !site->generated)
+		*op_recent_slot(unwinder, thread) = (struct op_recent_site){
+			site->offset, site->serial * 2 + returns, site,
 			site->table && op_rule_is_plain(thread->text.arch, site->table) ?
 				site->table :
 				NULL

@@ -6,10 +6,10 @@
 #include "libop/unwind/thread.h"
 #include "libutil/arena.h"
 
-#define OP_RECENT_BITS 12
+#define OP_RECENT_BITS 14
 
 struct op_recent_site {
-	uint64_t address, space; /* the second doubled, and plus 1 for a return address */
+	uint64_t offset, serial; /* the second doubled, and plus 1 for a return address */
 	struct op_site *site;
 	const struct op_rule *table; /* the site's, if it is plain */
 };
@@ -17,7 +17,7 @@ struct op_recent_site {
 /* All zeros is a fresh one. */
 struct op_unwinder {
 	struct op_intmap sites;
-	struct op_recent_site *recent; /* for threads that have a `space` */
+	struct op_recent_site *recent; /* for hasty threads */
 	struct op_keymap rules; /* the few that differ */
 	struct op_arena arena;
 	int64_t spent; /* instructions that were decoded, less those that stacks have earned */
@@ -54,21 +54,27 @@ struct op_site {
 struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *thread, uint64_t address,
 			   bool returns);
 
+/* These two are for a hasty thread, and the code that it has just placed. */
 static inline struct op_recent_site *op_recent_slot(const struct op_unwinder *unwinder,
-						    uint64_t address)
+						    const struct op_thread *thread)
 {
-	return &unwinder->recent[address * 0x9e3779b97f4a7c15 >> (64 - OP_RECENT_BITS)];
+	return &unwinder->recent[(thread->placed.offset + (thread->placed.serial << 32)) *
+					 0x9e3779b97f4a7c15 >>
+				 (64 - OP_RECENT_BITS)];
 }
 
-/* For a thread that has a `space`: what op_site_at() gave there lately, or NULL. */
+/* What op_site_at() gave there lately, in any process, or NULL. */
 static inline const struct op_recent_site *op_site_recent(const struct op_unwinder *unwinder,
 							  const struct op_thread *thread,
-							  uint64_t address, bool returns)
+							  bool returns)
 {
-	const struct op_recent_site *recent = op_recent_slot(unwinder, address);
+	const struct op_recent_site *recent = op_recent_slot(unwinder, thread);
 
-	return recent->address == address && recent->space == thread->space * 2 + returns ? recent :
-											    NULL;
+	return recent->offset == thread->placed.offset &&
+			       recent->serial == thread->placed.serial * 2 + returns &&
+			       recent->site ?
+		       recent :
+		       NULL;
 }
 
 /* Whether its code can no longer be read, as when its process has ended. */

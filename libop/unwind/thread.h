@@ -9,6 +9,7 @@ struct op_code_place {
 	uint64_t serial, offset; /* equal ones mean the same code, whatever its address */
 	bool generated; /* at run time, so that it may do without calls */
 	void *owner; /* for `rule` */
+	uint64_t start, size; /* optional: the addresses around it that lie in the same way */
 };
 
 struct op_thread {
@@ -21,12 +22,13 @@ struct op_thread {
 	bool (*rule)(struct op_thread *thread, uint64_t address, const struct op_code_place *place,
 		     bool returns, struct op_rule *ret);
 
-	/* These two are optional, and save calls.  The first is a part of a 64-bit stack. */
+	/* Optional, and saves calls: a part of a 64-bit stack. */
 	struct op_stack_copy {
 		const uint64_t *words;
 		uint64_t start, count;
 	} copy;
-	uint64_t space; /* while it is the same and not 0, so are the places of code in files */
+	struct op_code_place placed; /* the unwinder's: what `place` last gave */
+	uint64_t placed_at;
 
 	uint64_t registers[OP_REGS]; /* by DWARF's numbers */
 	uint64_t known; /* a bit for each */
@@ -43,6 +45,17 @@ static inline void op_thread_set(struct op_thread *thread, unsigned reg, uint64_
 {
 	thread->registers[reg] = value;
 	thread->known |= UINT64_C(1) << reg;
+}
+
+/* Sets `placed`.  A caller mostly lies in the same file as its callee. */
+static inline bool op_thread_place(struct op_thread *thread, uint64_t address)
+{
+	if (address - thread->placed.start < thread->placed.size)
+		thread->placed.offset += address - thread->placed_at;
+	else if (!thread->place(thread, address, &thread->placed))
+		return false;
+	thread->placed_at = address;
+	return true;
 }
 
 /* False unless the copy has that very word. */

@@ -445,8 +445,7 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 	struct op_thread *thread = walk->thread;
 	const struct op_arch *arch = walk->arch;
 	const struct op_stack_copy copy = thread->copy;
-	const struct op_recent_site *at =
-		op_site_recent(walk->unwinder, thread, walk->pc, walk->site->returns);
+	const struct op_rule *rule = walk->site->table;
 	struct caller now = { walk->pc,
 			      walk->sp,
 			      thread->registers[arch->fp],
@@ -454,10 +453,10 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 			      true,
 			      .has_spare = op_thread_knows(thread, arch->spare) };
 
-	if (!at || !at->table || !op_thread_knows(thread, arch->fp))
+	if (!rule || !op_rule_is_plain(arch, rule) || !op_thread_knows(thread, arch->fp))
 		return frame;
 	for (; frame < last; *++frame = (struct op_unwind_frame){ now.pc, true, false }) {
-		const struct op_rule *rule = at->table;
+		const struct op_recent_site *at;
 		uint64_t sp = (rule->frame.base == arch->sp ? now.sp : now.fp) + rule->frame.offset;
 		uint64_t pc = 0, fp = now.fp, spare = now.spare;
 
@@ -466,7 +465,8 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 		    !read_saved(&copy, sp, rule->spare, &spare))
 			break;
 		pc = op_thread_unsigned(thread, pc);
-		if (!(at = op_site_recent(walk->unwinder, thread, pc, true)) || !at->table)
+		if (!op_thread_place(thread, pc - 1) ||
+		    !(at = op_site_recent(walk->unwinder, thread, true)) || !at->table)
 			break;
 		now = (struct caller){ pc,
 				       sp,
@@ -475,6 +475,7 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 				       true,
 				       !arch->links && (now.has_spare || rule->spare.load),
 				       .site = at->site };
+		rule = at->table;
 	}
 	if (now.site) {
 		walk->caller = now;
@@ -496,7 +497,7 @@ unsigned op_unwind(struct op_unwinder *unwinder, struct op_thread *thread,
 	walk.site = op_site_at(unwinder, thread, walk.pc, false);
 	*frame = (struct op_unwind_frame){ walk.pc, .cut = !walk.site };
 	while (walk.site) {
-		if (thread->hasty && thread->space && !walk.loose)
+		if (thread->hasty && !walk.loose)
 			frame = run_through(&walk, frame, frames + limit - 1);
 
 		enum outcome outcome = find_caller(&walk);
@@ -533,12 +534,11 @@ unsigned op_unwind_chain(struct op_unwinder *unwinder, struct op_thread *thread,
 {
 	const struct op_arch *arch = thread->text.arch;
 	unsigned fp = arch->fp, depth = 0;
-	struct op_code_place place;
 
 	op_unwinder_begin(unwinder, thread);
 	for (bool last = false; !last; depth++) {
 		last = depth + 1 == OP_MIN(count, limit) ||
-		       !thread->place(thread, addresses[depth + 1] - 1, &place);
+		       !op_thread_place(thread, addresses[depth + 1] - 1);
 
 		/* Sampled addresses are many, so their rules are read only when they matter. */
 		const struct op_site *site =

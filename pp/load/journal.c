@@ -3,11 +3,23 @@
 #include "pp/select/filter.h"
 
 #define FEWEST_RECENT 4096
+#define BATCH 128
+#define REFUSED UINT32_MAX
 
-enum verdict { UNTESTED, ADMITTED, REFUSED };
+/* Reports cannot tell most processes of one program apart, so the first stands for them all. */
+static uint32_t first_alike(struct pp_domain *domain, uint32_t number)
+{
+	const struct op_task *thread = &domain->journal.threads.items[number];
+	const uintptr_t key[] = { (uintptr_t)thread->process, (uintptr_t)thread->name, thread->app,
+				  thread->flags, thread->flags & OP_SEPARATE_THREAD ? number : 0 };
+	struct op_keymap_entry *first = op_keymap_insert(&domain->alike, key, sizeof(key));
 
-static enum verdict test(struct pp_selection *selection, const struct pp_domain *domain,
-			 const struct op_entry *entry)
+	first->number = first->number ?: number + 1;
+	return first->number - 1;
+}
+
+static bool admits(struct pp_selection *selection, const struct pp_domain *domain,
+		   const struct op_entry *entry)
 {
 	const struct op_task *thread = &domain->journal.threads.items[entry->thread];
 	const struct op_event_info *event = &domain->record->events.items[entry->event];
@@ -20,22 +32,24 @@ static enum verdict test(struct pp_selection *selection, const struct pp_domain 
 
 	selection->has_pooled |= thread->flags & OP_THREAD_POOLED;
 	return pp_admits_name(selection, domain, &name) &&
-			       pp_admits_thread(selection, domain, thread) ?
-		       ADMITTED :
-		       REFUSED;
+	       pp_admits_thread(selection, domain, thread);
 }
 
-static bool admits(struct pp_selection *selection, struct pp_domain *domain,
-		   const struct op_entry *entry)
+/* The thread under which an entry counts, or REFUSED.  A wait is judged by its own thread. */
+static uint32_t thread_of(struct pp_selection *selection, struct pp_domain *domain,
+			  const struct op_entry *entry)
 {
 	uint16_t cpu = selection->spec.lists[PP_TAG_CPU].count ? entry->cpu : 0;
 	struct op_intmap_slot *known =
-		op_intmap_insert(&domain->verdicts, (uint64_t)entry->thread << 32 |
-							    (uint32_t)entry->event << 16 | cpu);
+		op_intmap_insert(&domain->counted_as, (uint64_t)entry->thread << 32 |
+							      (uint32_t)entry->event << 16 | cpu);
 
-	if (known->number == UNTESTED)
-		known->number = test(selection, domain, entry);
-	return known->number == ADMITTED;
+	if (!known->number && !admits(selection, domain, entry))
+		known->number = REFUSED + UINT64_C(1);
+	else if (!known->number)
+		known->number =
+			1 + (entry->reason ? entry->thread : first_alike(domain, entry->thread));
+	return known->number - 1;
 }
 
 bool pp_entry_is_selected(struct pp_selection *selection, struct pp_domain *domain,
@@ -43,7 +57,8 @@ bool pp_entry_is_selected(struct pp_selection *selection, struct pp_domain *doma
 {
 	const struct op_journal *journal = &domain->journal;
 
-	return pp_slice_is_selected(selection, slice) && admits(selection, domain, entry) &&
+	return pp_slice_is_selected(selection, slice) &&
+	       thread_of(selection, domain, entry) != REFUSED &&
 	       pp_journal_place(selection, domain, &journal->threads.items[entry->thread],
 				journal->nodes.items[entry->node].image, OP_NO_IMAGE);
 }
@@ -71,25 +86,26 @@ struct recent {
 	size_t first; /* the samples before it are of another time */
 };
 
-static void add_sample(struct pp_domain *domain, struct recent *recent,
-		       const struct op_slice *slice, const struct op_entry *entry)
+/* Entries are added a batch at a time, so that their misses in the CPU's caches overlap. */
+struct batch {
+	struct op_entry entries[BATCH];
+	uint32_t *numbers[BATCH];
+	size_t count;
+};
+
+static void add_sample(struct pp_domain *domain, const struct recent *recent,
+		       const struct op_slice *slice, const struct op_entry *entry, uint32_t *number)
 {
-	bool by_cpu = domain->journal.threads.items[entry->thread].flags & OP_SEPARATE_CPU;
-	uint32_t cpu = by_cpu ? entry->cpu : OP_ALL;
-	uint64_t rest =
-		((uint64_t)entry->thread << 32 | cpu << 16 | entry->event << 4 | entry->reason) *
-		0x9e3779b97f4a7c15;
-	uint32_t *number = &recent->numbers[(entry->node + (rest >> 32)) & recent->mask];
 	struct pp_sample *known = *number > recent->first ? &domain->samples.items[*number - 1] :
 							    NULL;
 
 	if (!known || known->node != entry->node || known->thread != entry->thread ||
-	    known->cpu != cpu || known->event != entry->event || known->reason != entry->reason ||
-	    known->arcs_only != entry->arcs_only) {
+	    known->cpu != entry->cpu || known->event != entry->event ||
+	    known->reason != entry->reason || known->arcs_only != entry->arcs_only) {
 		known = op_vector_add(&domain->samples);
 		*known = (struct pp_sample){ .thread = entry->thread,
 					     .node = entry->node,
-					     .cpu = cpu,
+					     .cpu = entry->cpu,
 					     .slice = slice,
 					     .event = entry->event,
 					     .reason = entry->reason,
@@ -98,6 +114,35 @@ static void add_sample(struct pp_domain *domain, struct recent *recent,
 	}
 	known->count += entry->count;
 	known->squares += squares_of(entry);
+}
+
+static void add_to_batch(struct batch *batch, const struct pp_domain *domain,
+			 const struct recent *recent, const struct op_entry *entry, uint32_t thread)
+{
+	uint32_t cpu = domain->journal.threads.items[thread].flags & OP_SEPARATE_CPU ? entry->cpu :
+										       OP_ALL;
+	uint64_t rest = ((uint64_t)thread << 32 | cpu << 16 | entry->event << 4 | entry->reason) *
+			0x9e3779b97f4a7c15;
+
+	batch->entries[batch->count] =
+		(struct op_entry){ thread,	 entry->node,	cpu,
+				   entry->event, entry->reason, entry->arcs_only,
+				   entry->count, entry->looks,	entry->squares };
+	batch->numbers[batch->count] =
+		&recent->numbers[(entry->node + (rest >> 32)) & recent->mask];
+	__builtin_prefetch(batch->numbers[batch->count++]);
+}
+
+static void add_batch(struct batch *batch, struct pp_domain *domain, const struct recent *recent,
+		      const struct op_slice *slice)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		if (*batch->numbers[i])
+			__builtin_prefetch(&domain->samples.items[*batch->numbers[i] - 1]);
+	}
+	for (size_t i = 0; i < batch->count; i++)
+		add_sample(domain, recent, slice, &batch->entries[i], batch->numbers[i]);
+	batch->count = 0;
 }
 
 static void account(struct pp_domain *domain, const struct op_entry *entry, struct pp_usage *usage)
@@ -128,6 +173,7 @@ void pp_gather_journal(struct pp_selection *selection, struct pp_domain *domain,
 {
 	const struct op_journal *journal = &domain->journal;
 	struct recent recent = { .mask = FEWEST_RECENT - 1 };
+	struct batch batch = { .count = 0 };
 	uint64_t last_time = 0;
 
 	while (recent.mask < 2 * (journal->nodes.count + journal->threads.count))
@@ -150,10 +196,17 @@ void pp_gather_journal(struct pp_selection *selection, struct pp_domain *domain,
 		last_time = time_key(selection, domain, slice);
 		for (struct op_entries in = op_slice_entries(journal, slice);
 		     op_entries_next(&in);) {
+			uint32_t thread = arcs || !in.entry.arcs_only ?
+						  thread_of(selection, domain, &in.entry) :
+						  REFUSED;
+
 			account(domain, &in.entry, &usage);
-			if ((arcs || !in.entry.arcs_only) && admits(selection, domain, &in.entry))
-				add_sample(domain, &recent, slice, &in.entry);
+			if (thread != REFUSED)
+				add_to_batch(&batch, domain, &recent, &in.entry, thread);
+			if (batch.count == BATCH)
+				add_batch(&batch, domain, &recent, slice);
 		}
+		add_batch(&batch, domain, &recent, slice);
 		op_slice_add_figures(journal, slice, &figures);
 		pp_add_usage(selection, domain, slice, &figures, usage);
 	}

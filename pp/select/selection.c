@@ -330,7 +330,8 @@ void pp_selection_close(struct pp_selection *selection)
 		op_vector_deinit(&(*domain)->numbered);
 		op_vector_deinit(&(*domain)->events);
 		op_vector_deinit(&(*domain)->samples);
-		op_intmap_deinit(&(*domain)->verdicts);
+		op_intmap_deinit(&(*domain)->counted_as);
+		op_keymap_deinit(&(*domain)->alike);
 		op_keymap_deinit(&(*domain)->places);
 	}
 	op_keymap_each(leaf, &selection->leaves) {

@@ -89,7 +89,8 @@ struct pp_domain {
 		*steps; /* in a guest's first boot: the usage of all, in each step; or NULL */
 	uint64_t owned, unowned; /* samples that have a process, and that have none */
 	size_t sleepers; /* the threads whose samples are `asleep` */
-	struct op_intmap verdicts;
+	struct op_intmap counted_as; /* from a thread, an event and a CPU: see pp/load/journal.c */
+	struct op_keymap alike;
 	struct op_keymap places;
 };
 

@@ -72,7 +72,8 @@ static bool place(struct op_thread *thread, uint64_t address, struct op_code_pla
 {
 	const struct guest *guest = (const void *)thread;
 
-	*ret = (struct op_code_place){ 1, address - CODE, guest->head.options & GENERATED, NULL };
+	*ret = (struct op_code_place){ 1, address - CODE,
+				       .generated = guest->head.options & GENERATED };
 	return ret->offset < guest->size;
 }
 

@@ -114,7 +114,7 @@ static bool read_stack(struct op_thread *thread OP_UNUSED, uint64_t address, uin
 
 static bool place(struct op_thread *thread OP_UNUSED, uint64_t address, struct op_code_place *ret)
 {
-	*ret = (struct op_code_place){ 1, address, address >= A(generated), NULL };
+	*ret = (struct op_code_place){ 1, address, .generated = address >= A(generated) };
 	return address >= A(text) && address < A(text_end);
 }
 

@@ -64,7 +64,7 @@ static bool place(struct op_thread *thread, uint64_t address, struct op_code_pla
 	if (mapping)
 		*ret = (struct op_code_place){ (uintptr_t)mapping->file,
 					       address - mapping->start + mapping->offset,
-					       !mapping->file->object, mapping->file };
+					       !mapping->file->object, .owner = mapping->file };
 	return mapping;
 }
 
