@@ -25,6 +25,13 @@ void op_buffer_puts(struct op_buffer *buffer, const char *text)
 	op_buffer_add(buffer, text, strlen(text));
 }
 
+void op_buffer_string(struct op_buffer *buffer, const char *text, size_t limit)
+{
+	size_t length = text ? strnlen(text, limit) : 0;
+
+	*(char *)mempcpy(op_buffer_extend(buffer, length + 1), text ?: "", length) = '\0';
+}
+
 void op_buffer_putc(struct op_buffer *buffer, char c)
 {
 	*(char *)op_buffer_extend(buffer, 1) = c;
@@ -45,17 +52,6 @@ void op_buffer_printf(struct op_buffer *buffer, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(op_buffer_extend(buffer, length), (size_t)length + 1, format, args);
 	va_end(args);
-}
-
-void op_buffer_uleb(struct op_buffer *buffer, uint64_t value)
-{
-	uint8_t bytes[10];
-	size_t size = 0;
-
-	for (; value > 0x7f; value >>= 7)
-		bytes[size++] = value | 0x80;
-	bytes[size++] = value;
-	op_buffer_add(buffer, bytes, size);
 }
 
 void op_buffer_truncate(struct op_buffer *buffer, size_t size)

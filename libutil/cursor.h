@@ -7,6 +7,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "libutil/buffer.h"
+
 #include "libutil/memory.h"
 
 struct op_cursor {
@@ -64,7 +66,24 @@ static inline uint64_t op_cursor_uint(struct op_cursor *cursor, size_t size)
 #define op_cursor_u32(cursor) ((uint32_t)op_cursor_uint(cursor, 4))
 #define op_cursor_u64(cursor) op_cursor_uint(cursor, 8)
 
-/* An unsigned LEB128 number. */
-uint64_t op_cursor_uleb(struct op_cursor *cursor);
+/* An unsigned LEB128 number.  Every sample takes several. */
+static inline uint64_t op_cursor_uleb(struct op_cursor *cursor)
+{
+	size_t most = OP_MIN(op_cursor_left(cursor), OP_LONGEST_ULEB);
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < most; i++) {
+		uint8_t byte = cursor->start[cursor->position + i];
+
+		value |= (uint64_t)(byte & 0x7f) << 7 * i;
+		if (byte < 0x80) {
+			cursor->position += i + 1;
+			return value;
+		}
+	}
+	cursor->failed = true;
+	return 0;
+}
+
 /* A NUL-terminated string within the bytes, or "". */
 const char *op_cursor_string(struct op_cursor *cursor);

@@ -7,19 +7,12 @@
 /* Past this many images the numbers start again, so that short-lived ones are not kept for ever. */
 #define MAX_IMAGES 8192
 
-struct sent_image {
-	struct opd_image *image;
-	uint32_t number;
-	struct op_intmap
-		symbols[2]; /* the offsets of the names that were sent, and of mere bounds */
-};
-
 struct opd_sender {
 	struct opd_tap tap;
 	struct opd_domain *domain;
 	struct opd_helper *helper;
 	struct op_intmap events; /* the domain's number, to one more than the stream's */
-	struct op_intmap images; /* address, to struct sent_image */
+	struct op_intmap images; /* the same from each address, which holds a reference */
 	uint64_t lost[OP_LOSSES]; /* and not yet reported */
 	struct opd_frame stack[OP_MAX_DEPTH]; /* the last that was sent, outermost first */
 	unsigned last_depth;
@@ -27,14 +20,8 @@ struct opd_sender {
 
 static void forget_images(struct opd_sender *sender)
 {
-	op_intmap_each(slot, &sender->images) {
-		struct sent_image *sent = slot->pointer;
-
-		opd_image_put(sent->image);
-		op_intmap_deinit(&sent->symbols[0]);
-		op_intmap_deinit(&sent->symbols[1]);
-		free(sent);
-	}
+	op_intmap_each(slot, &sender->images)
+		opd_image_put((struct opd_image *)(uintptr_t)slot->key);
 	op_intmap_deinit(&sender->images);
 	sender->last_depth = 0;
 }
@@ -51,40 +38,16 @@ static uint32_t send_event(struct opd_sender *sender, unsigned event)
 	return slot->number - 1;
 }
 
-static struct sent_image *send_image(struct opd_sender *sender, struct opd_image *image)
+static uint32_t send_image(struct opd_sender *sender, struct opd_image *image)
 {
 	struct op_intmap_slot *slot = op_intmap_insert(&sender->images, (uintptr_t)image);
 
-	if (!slot->pointer) {
-		struct sent_image *sent = op_new(struct sent_image);
-
-		sent->image = opd_image_get(image);
-		sent->number = sender->images.count - 1;
-		opd_wire_image(opd_helper_output(sender->helper), sent->number,
-			       opd_image_info(image));
-		slot->pointer = sent;
+	if (!slot->number) {
+		slot->number = sender->images.count;
+		opd_wire_image(opd_helper_output(sender->helper), slot->number - 1,
+			       opd_image_info(opd_image_get(image)));
 	}
-	return slot->pointer;
-}
-
-static void send_symbol(struct opd_sender *sender, struct sent_image *sent,
-			const struct op_symbol *symbol)
-{
-	struct op_intmap *symbols = &sent->symbols[op_name_is_bounds(symbol->name)];
-
-	if (!op_intmap_insert(symbols, symbol->offset)->number++)
-		opd_wire_symbol(opd_helper_output(sender->helper), sent->number, symbol);
-}
-
-static struct opd_wire_frame send_frame(struct opd_sender *sender, const struct opd_frame *frame)
-{
-	struct sent_image *sent = send_image(sender, frame->image);
-	uint64_t offset = frame->offset - (frame->flags & OPD_FRAME_RETURN && frame->offset);
-	const struct op_symbol *symbol = opd_image_symbol(frame->image, offset);
-
-	if (symbol)
-		send_symbol(sender, sent, symbol);
-	return (struct opd_wire_frame){ sent->number, frame->flags, frame->offset };
+	return slot->number - 1;
 }
 
 static bool is_backed_up(struct opd_sender *sender)
@@ -143,14 +106,20 @@ static void send_sample(struct opd_tap *tap, const struct opd_sample *sample)
 		.cpu = sample->cpu,
 		.tgid = sample->tgid,
 		.tid = sample->tid,
-		.app = sample->app ? send_image(sender, sample->app)->number : OPD_WIRE_NONE,
+		.app = sample->app ? send_image(sender, sample->app) : OPD_WIRE_NONE,
 		.frames = frames,
 		.depth = sample->depth,
 		.shared = share_frames(sender, sample),
 	};
 
-	for (unsigned i = 0; i < message.depth - message.shared; i++)
-		frames[i] = send_frame(sender, &sample->frames[i]);
+	for (unsigned i = 0; i < message.depth - message.shared; i++) {
+		const struct opd_frame *frame = &sample->frames[i];
+
+		frames[i] = (struct opd_wire_frame){ i && frame->image == frame[-1].image ?
+							     frames[i - 1].image :
+							     send_image(sender, frame->image),
+						     frame->flags, frame->offset };
+	}
 	for (uint64_t left = sample->weight; left; left -= message.weight) {
 		message.weight = OP_MIN(left, OPD_WIRE_MAX_WEIGHT);
 		opd_wire_sample(opd_helper_output(sender->helper), &message);
@@ -169,24 +138,25 @@ static void send_loss(struct opd_tap *tap, enum op_loss cause, uint64_t samples)
 		opd_sender_catch_up(sender);
 }
 
-/* Most names are found only after the first samples in them have gone. */
-static void send_new_symbol(struct opd_tap *tap, struct opd_image *image,
-			    const struct op_symbol *symbol)
+static void send_symbol(struct opd_tap *tap, struct opd_image *image,
+			const struct op_symbol *symbol)
 {
 	struct opd_sender *sender = op_container_of(tap, struct opd_sender, tap);
 
 	if (sender->images.count >= MAX_IMAGES)
 		forget_images(sender);
-	send_symbol(sender, send_image(sender, image), symbol);
+
+	uint32_t number = send_image(sender, image);
+
+	opd_wire_symbol(opd_helper_output(sender->helper), number, symbol);
 }
 
 struct opd_sender *opd_sender_create(struct opd_domain *domain, struct opd_helper *helper)
 {
 	struct opd_sender *sender = op_new(struct opd_sender);
 
-	sender->tap = (struct opd_tap){ .sample = send_sample,
-					.loss = send_loss,
-					.symbol = send_new_symbol };
+	sender->tap =
+		(struct opd_tap){ .sample = send_sample, .loss = send_loss, .symbol = send_symbol };
 	sender->domain = domain;
 	sender->helper = helper;
 	opd_domain_set_tap(domain, &sender->tap);

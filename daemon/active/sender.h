@@ -6,7 +6,7 @@
 
 struct opd_sender;
 
-/* Sends whatever the domain flushes from now on.  Both arguments outlive the sender. */
+/* Sends what the domain flushes from now on, to an empty session.  Both outlive the sender. */
 struct opd_sender *opd_sender_create(struct opd_domain *domain, struct opd_helper *helper);
 /* Safe for NULL. */
 void opd_sender_destroy(struct opd_sender *sender);

@@ -44,8 +44,8 @@ int opd_helper_exit(struct op_error *err)
 
 	size_t begun = opd_message_begin(&out, OPD_MESSAGE_FAILED);
 
-	opd_message_text(&out, err->message, OPD_MESSAGE_MAX_BODY / 4);
-	opd_message_text(&out, err->remedy, OPD_MESSAGE_MAX_BODY / 4);
+	op_buffer_string(&out, err->message, OPD_MESSAGE_MAX_BODY / 4);
+	op_buffer_string(&out, err->remedy, OPD_MESSAGE_MAX_BODY / 4);
 	opd_message_end(&out, begun);
 	opd_helper_tell(&out);
 	op_error_free(err);

@@ -22,13 +22,6 @@ void opd_message_end(struct op_buffer *out, size_t begun)
 	memcpy(out->data + begun - (HEADER_BYTES - 1), &length, HEADER_BYTES - 1);
 }
 
-void opd_message_text(struct op_buffer *out, const char *text, size_t limit)
-{
-	if (text)
-		op_buffer_add(out, text, strnlen(text, limit));
-	op_buffer_putc(out, '\0');
-}
-
 struct op_error *opd_message_split(struct op_buffer *pending, opd_message_handler *handler,
 				   void *context)
 {

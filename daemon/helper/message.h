@@ -16,8 +16,6 @@ void opd_message_number(struct op_buffer *out, unsigned type, uint64_t number);
 /* Any other: begin, append the body, and end with what begin returned. */
 size_t opd_message_begin(struct op_buffer *out, unsigned type);
 void opd_message_end(struct op_buffer *out, size_t begun);
-/* Appends at most `limit` bytes and a NUL, for op_cursor_string().  NULL is "". */
-void opd_message_text(struct op_buffer *out, const char *text, size_t limit);
 
 /* `body` is good until this returns, and is not aligned.  An error ends the stream. */
 typedef struct op_error *opd_message_handler(void *context, unsigned type, struct op_cursor *body);

@@ -193,8 +193,8 @@ static void list_image(const struct opd_given *given, struct op_buffer *out)
 {
 	size_t begun = opd_message_begin(out, OPD_INSPECT_IMAGE);
 
-	opd_message_text(out, given->build_id, 2 * OP_MAX_BUILD_ID);
-	opd_message_text(out, given->variant, sizeof(given->variant));
+	op_buffer_string(out, given->build_id, 2 * OP_MAX_BUILD_ID);
+	op_buffer_string(out, given->variant, sizeof(given->variant));
 	op_buffer_uleb(out, given->map.base);
 	opd_message_end(out, begun);
 	op_vector_each(function, &given->map.functions) {
@@ -204,7 +204,7 @@ static void list_image(const struct opd_given *given, struct op_buffer *out)
 		begun = opd_message_begin(out, OPD_INSPECT_SYMBOL);
 		op_buffer_uleb(out, function->offset - given->map.base);
 		op_buffer_uleb(out, function->size);
-		opd_message_text(out, function->name, OP_MAX_NAME);
+		op_buffer_string(out, function->name, OP_MAX_NAME);
 		opd_message_end(out, begun);
 	}
 }

@@ -38,11 +38,8 @@ static void describe(const struct op_image_info *info, struct op_buffer *key)
 	const char *const texts[] = { info->name, info->build_id, info->variant, info->file };
 
 	op_buffer_add(key, numbers, sizeof(numbers));
-	for (size_t i = 0; i < OP_COUNT(texts); i++) {
-		if (texts[i])
-			op_buffer_add(key, texts[i], strnlen(texts[i], OP_MAX_NAME));
-		op_buffer_putc(key, '\0');
-	}
+	for (size_t i = 0; i < OP_COUNT(texts); i++)
+		op_buffer_string(key, texts[i], OP_MAX_NAME);
 }
 
 /* Finds the image, or with `add` makes it. */
@@ -224,6 +221,8 @@ static void write_symbol(struct opd_image *image, const struct op_symbol *symbol
 	if (*flags & SYMBOL_WRITTEN)
 		return;
 	*flags |= SYMBOL_WRITTEN;
+	if (image->domain->tap && image->domain->tap->symbol)
+		image->domain->tap->symbol(image->domain->tap, image, symbol);
 	op_session_symbol_format(image->number, symbol,
 				 !catalog->symbols_length && !catalog->new_symbols.size,
 				 &catalog->new_symbols);
@@ -234,7 +233,6 @@ static bool keep_symbol(struct opd_image *image, const struct op_symbol *symbol)
 {
 	bool bounds = op_name_is_bounds(symbol->name);
 	struct op_symtab *table = &image->symbols[bounds];
-	struct opd_tap *tap = image->domain->tap;
 
 	if (is_unknown(image) || !has_room(image->domain) ||
 	    (*flags_of(image, symbol) & SYMBOL_ADDED))
@@ -243,8 +241,6 @@ static bool keep_symbol(struct opd_image *image, const struct op_symbol *symbol)
 	op_symtab_add(table, symbol->offset, symbol->size ?: 1, symbol->name);
 	image->sorted[bounds] = false;
 	charge(image, SYMBOL_OVERHEAD + 2 * strlen(symbol->name));
-	if (tap && tap->symbol)
-		tap->symbol(tap, image, symbol);
 	return true;
 }
 
@@ -343,7 +339,8 @@ static void name_hits(struct opd_image *image)
 			hits[kept++] = hits[i];
 		else if (symbol == &image->named || image->has_unwritten)
 			write_symbol(image, symbol);
-		last = symbol ? *symbol : last;
+		/* A name may lie within mere bounds. */
+		last = symbol && !op_name_is_bounds(symbol->name) ? *symbol : last;
 	}
 	image->hits.count = image->hits_tried = kept;
 	image->listed = false;

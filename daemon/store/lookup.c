@@ -50,9 +50,9 @@ static void ask_next(struct opd_lookup *lookup)
 
 	op_buffer_uleb(out, question->image->file_number);
 	op_buffer_uleb(out, info->mtime);
-	opd_message_text(out, info->build_id, OP_MAX_NAME);
-	opd_message_text(out, info->variant, OP_MAX_NAME);
-	opd_message_text(out, info->file, OP_MAX_NAME);
+	op_buffer_string(out, info->build_id, OP_MAX_NAME);
+	op_buffer_string(out, info->variant, OP_MAX_NAME);
+	op_buffer_string(out, info->file, OP_MAX_NAME);
 	for (size_t i = 0; i < question->count; i++)
 		op_buffer_uleb(out, question->offsets[i].key);
 	opd_message_end(out, begun);

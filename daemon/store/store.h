@@ -179,7 +179,7 @@ const struct op_symbol *opd_image_symbol(struct opd_image *image, uint64_t offse
 struct opd_tap {
 	void (*sample)(struct opd_tap *tap, const struct opd_sample *sample);
 	void (*loss)(struct opd_tap *tap, enum op_loss cause, uint64_t samples); /* optional */
-	/* Optional.  An image has gained a symbol, perhaps long after the samples in it. */
+	/* Optional.  The session has gained a symbol, perhaps long after the samples in it. */
 	void (*symbol)(struct opd_tap *tap, struct opd_image *image,
 		       const struct op_symbol *symbol);
 };

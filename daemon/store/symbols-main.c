@@ -104,7 +104,7 @@ static void name_offsets(struct op_object *object, struct op_cursor *body, struc
 
 		op_buffer_uleb(out, symbol.offset);
 		op_buffer_uleb(out, symbol.size);
-		opd_message_text(out, symbol.name, OP_MAX_NAME);
+		op_buffer_string(out, symbol.name, OP_MAX_NAME);
 		opd_message_end(out, begun);
 	}
 }

@@ -10,7 +10,7 @@ void opd_wire_hello(struct op_buffer *out)
 {
 	size_t begun = opd_message_begin(out, OPD_WIRE_HELLO);
 
-	opd_message_text(out, OPD_WIRE_MAGIC, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, OPD_WIRE_MAGIC, OPD_WIRE_MAX_TEXT);
 	op_buffer_uleb(out, OPD_WIRE_VERSION);
 	opd_message_end(out, begun);
 }
@@ -27,11 +27,11 @@ void opd_wire_event(struct op_buffer *out, uint32_t number, const struct op_even
 				    (event->is_time ? OPD_WIRE_EVENT_TIME : 0));
 	op_buffer_uleb(out, event->cpu_type);
 	op_buffer_uleb(out, event->number);
-	opd_message_text(out, event->name, OPD_WIRE_MAX_TEXT);
-	opd_message_text(out, event->asked_as, OPD_WIRE_MAX_TEXT);
-	opd_message_text(out, event->cpu_name, OPD_WIRE_MAX_TEXT);
-	opd_message_text(out, event->description, OPD_WIRE_MAX_TEXT);
-	opd_message_text(out, event->mask_description, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, event->name, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, event->asked_as, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, event->cpu_name, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, event->description, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, event->mask_description, OPD_WIRE_MAX_TEXT);
 	opd_message_end(out, begun);
 }
 
@@ -44,9 +44,9 @@ void opd_wire_image(struct op_buffer *out, uint32_t number, const struct op_imag
 	op_buffer_uleb(out, info->tgid);
 	op_buffer_uleb(out, info->start);
 	op_buffer_uleb(out, info->end);
-	opd_message_text(out, info->name, OP_MAX_NAME);
-	opd_message_text(out, info->build_id, 2 * OP_MAX_BUILD_ID);
-	opd_message_text(out, info->variant, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, info->name, OP_MAX_NAME);
+	op_buffer_string(out, info->build_id, 2 * OP_MAX_BUILD_ID);
+	op_buffer_string(out, info->variant, OPD_WIRE_MAX_TEXT);
 	opd_message_end(out, begun);
 }
 
@@ -63,7 +63,7 @@ void opd_wire_symbol_since(struct op_buffer *out, uint32_t image, const struct o
 	op_buffer_uleb(out, image);
 	op_buffer_uleb(out, symbol->offset);
 	op_buffer_uleb(out, symbol->size);
-	opd_message_text(out, symbol->name, OP_MAX_NAME);
+	op_buffer_string(out, symbol->name, OP_MAX_NAME);
 	op_buffer_uleb(out, since_ns);
 	opd_message_end(out, begun);
 }
@@ -80,8 +80,8 @@ void opd_wire_sample(struct op_buffer *out, const struct opd_wire_sample *sample
 	put_optional(out, sample->cpu);
 	put_optional(out, sample->tgid);
 	put_optional(out, sample->tid);
-	opd_message_text(out, sample->process, OPD_WIRE_MAX_TASK_NAME);
-	opd_message_text(out, sample->thread, OPD_WIRE_MAX_TASK_NAME);
+	op_buffer_string(out, sample->process, OPD_WIRE_MAX_TASK_NAME);
+	op_buffer_string(out, sample->thread, OPD_WIRE_MAX_TASK_NAME);
 	put_optional(out, sample->app);
 	op_buffer_uleb(out, sample->depth);
 	op_buffer_uleb(out, sample->shared);
@@ -100,7 +100,7 @@ void opd_wire_loss(struct op_buffer *out, enum op_loss cause, uint64_t samples)
 	size_t begun = opd_message_begin(out, OPD_WIRE_LOSS);
 
 	op_buffer_uleb(out, samples);
-	opd_message_text(out, op_loss_kinds[cause].key, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, op_loss_kinds[cause].key, OPD_WIRE_MAX_TEXT);
 	opd_message_end(out, begun);
 }
 
@@ -108,7 +108,7 @@ static void put_text_message(struct op_buffer *out, unsigned type, const char *t
 {
 	size_t begun = opd_message_begin(out, type);
 
-	opd_message_text(out, text, OPD_WIRE_MAX_TEXT);
+	op_buffer_string(out, text, OPD_WIRE_MAX_TEXT);
 	opd_message_end(out, begun);
 }
 

@@ -8,31 +8,16 @@
 #include "libop/session/lines.h"
 #include "libutil/file.h"
 
-static inline uint64_t number(struct op_cursor *in)
-{
-	const uint8_t *at = in->start + in->position;
-
-	if (op_cursor_left(in) < 3 || (at[0] & at[1] & at[2] & 0x80))
-		return op_cursor_uleb(in);
-	in->position++;
-	if (at[0] < 0x80)
-		return at[0];
-	in->position++;
-	if (at[1] < 0x80)
-		return (at[0] & 0x7f) | at[1] << 7;
-	in->position++;
-	return (at[0] & 0x7f) | (at[1] & 0x7f) << 7 | at[2] << 14;
-}
-
 static bool parse_nodes(struct op_journal *journal, struct op_cursor *in)
 {
-	uint64_t count = number(in);
+	uint64_t count = op_cursor_uleb(in);
 
 	if (count > op_cursor_left(in) / 3)
 		return false;
 	op_vector_reserve(&journal->nodes, journal->nodes.count + count);
 	while (count--) {
-		uint64_t back = number(in), both = number(in), offset = number(in);
+		uint64_t back = op_cursor_uleb(in), both = op_cursor_uleb(in),
+			 offset = op_cursor_uleb(in);
 		uint64_t image = both >> OP_FRAME_FLAG_BITS;
 
 		if (in->failed || back >= journal->nodes.count || image >= OP_NO_IMAGE)
@@ -57,10 +42,10 @@ static bool parse_thread(struct op_journal *journal, struct op_cursor *in)
 {
 	struct op_task thread;
 
-	thread.tgid = number(in) - 1;
-	thread.tid = number(in) - 1;
-	thread.app = (number(in) - 1) & OP_NO_IMAGE;
-	thread.flags = number(in);
+	thread.tgid = op_cursor_uleb(in) - 1;
+	thread.tid = op_cursor_uleb(in) - 1;
+	thread.app = (op_cursor_uleb(in) - 1) & OP_NO_IMAGE;
+	thread.flags = op_cursor_uleb(in);
 	thread.process = parse_name(journal, in);
 	thread.name = parse_name(journal, in);
 	if (thread.app != OP_NO_IMAGE)
@@ -71,8 +56,9 @@ static bool parse_thread(struct op_journal *journal, struct op_cursor *in)
 
 static bool parse_slice(struct op_journal *journal, struct op_cursor *in)
 {
-	uint64_t start = number(in), ticks = number(in), weight = number(in);
-	uint32_t figure_bytes = number(in), entry_bytes = number(in);
+	uint64_t start = op_cursor_uleb(in), ticks = op_cursor_uleb(in),
+		 weight = op_cursor_uleb(in);
+	uint32_t figure_bytes = op_cursor_uleb(in), entry_bytes = op_cursor_uleb(in);
 	const char *data = op_cursor_bytes(in, figure_bytes);
 
 	if (!op_cursor_bytes(in, entry_bytes) || start > OP_LAST_TICK || ticks - 1 > OP_LAST_TICK)
@@ -260,7 +246,7 @@ void op_slice_add_figures(const struct op_journal *journal, const struct op_slic
 
 	while (op_cursor_left(&in)) {
 		uint64_t *figure = op_slice_figure(sum, op_cursor_u8(&in));
-		uint64_t amount = number(&in);
+		uint64_t amount = op_cursor_uleb(&in);
 
 		if (figure)
 			*figure += amount;
@@ -288,20 +274,20 @@ bool op_entries_next(struct op_entries *in)
 		unsigned fields = op_cursor_u8(bytes);
 
 		if (fields & OP_HAS_THREAD)
-			entry->thread = in->first_thread + number(bytes);
+			entry->thread = in->first_thread + op_cursor_uleb(bytes);
 		if (fields & OP_HAS_CPU)
-			entry->cpu = number(bytes) - 1;
+			entry->cpu = op_cursor_uleb(bytes) - 1;
 		if (fields & OP_HAS_KIND) {
-			uint64_t kind = number(bytes);
+			uint64_t kind = op_cursor_uleb(bytes);
 
 			entry->event = kind >> 4;
 			entry->reason = kind >> 1 & 7;
 			entry->arcs_only = kind & 1;
 		}
-		entry->node = number(bytes);
-		entry->count = fields & OP_HAS_COUNT ? number(bytes) : 1;
-		entry->looks = fields & OP_HAS_LOOKS ? number(bytes) : 0;
-		entry->squares = fields & OP_HAS_LOOKS ? number(bytes) : 0;
+		entry->node = op_cursor_uleb(bytes);
+		entry->count = fields & OP_HAS_COUNT ? op_cursor_uleb(bytes) : 1;
+		entry->looks = fields & OP_HAS_LOOKS ? op_cursor_uleb(bytes) : 0;
+		entry->squares = fields & OP_HAS_LOOKS ? op_cursor_uleb(bytes) : 0;
 		/* A daemon may have added an event since the record was read. */
 		if (!bytes->failed && entry->node && entry->node < journal->nodes.count &&
 		    entry->thread < journal->threads.count && entry->event < journal->event_count)

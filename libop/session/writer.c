@@ -6,26 +6,6 @@
 
 /* A slice with more is written in parts. */
 #define MOST_ENTRIES (1 << 19)
-#define LONGEST_NUMBER 10
-
-static inline uint8_t *put(uint8_t *at, uint64_t value)
-{
-	for (; value > 0x7f; value >>= 7)
-		*at++ = value | 0x80;
-	*at = value;
-	return at + 1;
-}
-
-/* Room for `count` numbers, of which end_numbers() gives back what was not used. */
-static inline uint8_t *start_numbers(struct op_buffer *out, size_t count)
-{
-	return op_buffer_extend(out, count * LONGEST_NUMBER);
-}
-
-static inline void end_numbers(struct op_buffer *out, const uint8_t *end)
-{
-	op_buffer_truncate(out, (const char *)end - out->data);
-}
 
 void op_journal_heading(struct op_buffer *out)
 {
@@ -42,40 +22,33 @@ void op_writer_nodes(struct op_journal_writer *writer, const struct op_node *nod
 	op_buffer_putc(&writer->items, OP_ITEM_NODES);
 	op_buffer_uleb(&writer->items, to - from);
 	for (size_t i = from; i < to; i++) {
-		uint8_t *at = start_numbers(&writer->items, 3);
-
-		at = put(at, nodes[i].parent ? i - nodes[i].parent : 0);
-		at = put(at, (uint64_t)nodes[i].image << OP_FRAME_FLAG_BITS | nodes[i].flags);
-		end_numbers(&writer->items, put(at, nodes[i].offset));
+		op_buffer_uleb(&writer->items, nodes[i].parent ? i - nodes[i].parent : 0);
+		op_buffer_uleb(&writer->items,
+			       (uint64_t)nodes[i].image << OP_FRAME_FLAG_BITS | nodes[i].flags);
+		op_buffer_uleb(&writer->items, nodes[i].offset);
 	}
-}
-
-static uint8_t *put_name(uint8_t *at, const char *name)
-{
-	at = mempcpy(at, name, strnlen(name, OP_MAX_TASK_NAME));
-	*at = '\0';
-	return at + 1;
 }
 
 uint32_t op_writer_thread(struct op_journal_writer *writer, const struct op_task *thread)
 {
-	uint8_t item[1 + 4 * LONGEST_NUMBER + 2 * (OP_MAX_TASK_NAME + 1)], *at = item;
+	op_auto(buffer) struct op_buffer item = { 0 };
 	size_t known = writer->threads.count;
 
-	*at++ = OP_ITEM_THREAD;
-	at = put(at, (uint32_t)(thread->tgid + 1));
-	at = put(at, (uint32_t)(thread->tid + 1));
-	at = put(at, (thread->app + 1) & OP_NO_IMAGE);
-	at = put(at, thread->flags);
-	at = put_name(put_name(at, thread->process), thread->name);
+	op_buffer_putc(&item, OP_ITEM_THREAD);
+	op_buffer_uleb(&item, (uint32_t)(thread->tgid + 1));
+	op_buffer_uleb(&item, (uint32_t)(thread->tid + 1));
+	op_buffer_uleb(&item, (thread->app + 1) & OP_NO_IMAGE);
+	op_buffer_uleb(&item, thread->flags);
+	op_buffer_string(&item, thread->process, OP_MAX_TASK_NAME);
+	op_buffer_string(&item, thread->name, OP_MAX_TASK_NAME);
 
-	struct op_keymap_entry *entry = op_keymap_insert(&writer->threads, item, at - item);
+	struct op_keymap_entry *entry = op_keymap_insert(&writer->threads, item.data, item.size);
 
 	if (writer->threads.count == known)
 		return entry->number;
 	if (!known)
 		op_buffer_putc(&writer->items, OP_ITEM_NEW_THREADS);
-	op_buffer_add(&writer->items, item, at - item);
+	op_buffer_add(&writer->items, item.data, item.size);
 	return entry->number = known;
 }
 
@@ -87,24 +60,25 @@ static uint32_t kind_of(const struct op_entry *entry)
 static void put_entry(struct op_buffer *out, const struct op_entry *entry,
 		      const struct op_entry *before)
 {
-	uint8_t *fields = start_numbers(out, 8), *at = fields + 1;
+	unsigned fields = (entry->thread != before->thread) * OP_HAS_THREAD |
+			  (entry->cpu != before->cpu) * OP_HAS_CPU |
+			  (kind_of(entry) != kind_of(before)) * OP_HAS_KIND |
+			  (entry->count != 1) * OP_HAS_COUNT | (entry->looks != 0) * OP_HAS_LOOKS;
 
-	*fields = (entry->thread != before->thread) * OP_HAS_THREAD |
-		  (entry->cpu != before->cpu) * OP_HAS_CPU |
-		  (kind_of(entry) != kind_of(before)) * OP_HAS_KIND |
-		  (entry->count != 1) * OP_HAS_COUNT | (entry->looks != 0) * OP_HAS_LOOKS;
-	if (*fields & OP_HAS_THREAD)
-		at = put(at, entry->thread);
-	if (*fields & OP_HAS_CPU)
-		at = put(at, (uint32_t)(entry->cpu + 1));
-	if (*fields & OP_HAS_KIND)
-		at = put(at, kind_of(entry));
-	at = put(at, entry->node);
-	if (*fields & OP_HAS_COUNT)
-		at = put(at, entry->count);
-	if (*fields & OP_HAS_LOOKS)
-		at = put(put(at, entry->looks), entry->squares);
-	end_numbers(out, at);
+	op_buffer_uleb(out, fields);
+	if (fields & OP_HAS_THREAD)
+		op_buffer_uleb(out, entry->thread);
+	if (fields & OP_HAS_CPU)
+		op_buffer_uleb(out, (uint32_t)(entry->cpu + 1));
+	if (fields & OP_HAS_KIND)
+		op_buffer_uleb(out, kind_of(entry));
+	op_buffer_uleb(out, entry->node);
+	if (fields & OP_HAS_COUNT)
+		op_buffer_uleb(out, entry->count);
+	if (fields & OP_HAS_LOOKS) {
+		op_buffer_uleb(out, entry->looks);
+		op_buffer_uleb(out, entry->squares);
+	}
 }
 
 static void put_figures(struct op_buffer *out, struct op_slice_figures *sums)
@@ -143,10 +117,11 @@ static void close_slice(struct op_journal_writer *writer)
 	if (!data.size)
 		return;
 
-	uint8_t *at = put(start_numbers(&writer->items, 6), OP_ITEM_SLICE);
+	const uint64_t head[] = { OP_ITEM_SLICE, writer->start_tick, writer->ticks,
+				  weight,	 figure_bytes,	     data.size - figure_bytes };
 
-	at = put(put(put(at, writer->start_tick), writer->ticks), weight);
-	end_numbers(&writer->items, put(put(at, figure_bytes), data.size - figure_bytes));
+	for (size_t i = 0; i < OP_COUNT(head); i++)
+		op_buffer_uleb(&writer->items, head[i]);
 	op_buffer_add(&writer->items, data.data, data.size);
 	writer->weight += weight;
 }

@@ -8,7 +8,7 @@
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 
-/* DWARF's number for each register that is sampled.  With no list, perf's numbers are DWARF's. */
+/* DWARF's first `count` registers are sampled, in the order of the list if there is one. */
 static const struct sampling {
 	const struct op_arch *kernel, *program;
 	uint64_t mask;
@@ -38,7 +38,8 @@ void op_linux_take_registers(struct op_thread *thread, const struct op_arch *ker
 		if (it->kernel != kernel || it->program != thread->text.arch)
 			continue;
 		for (unsigned i = 0; i < it->count; i++)
-			op_thread_set(thread, it->numbers ? it->numbers[i] : i, sampled[i]);
+			thread->registers[it->numbers ? it->numbers[i] : i] = sampled[i];
+		thread->known |= (UINT64_C(1) << it->count) - 1;
 	}
 }
 
