@@ -24,6 +24,16 @@ char *op_trim(char *text);
 /* Cuts the next line out of *rest, in place and without its LF or CRLF.  NULL at the end. */
 char *op_next_line(char **rest);
 
+/* The first eight bytes, the first one highest, with zeros after the end: a key to sort by. */
+static inline uint64_t op_text_key(const char *text)
+{
+	uint64_t key = 0;
+
+	for (unsigned i = 0; i < sizeof(key) && text[i]; i++)
+		key |= (uint64_t)(unsigned char)text[i] << (56 - 8 * i);
+	return key;
+}
+
 /* How many leading bytes of `text` are printable, well-formed UTF-8. */
 size_t op_printable_length(const char *text);
 /* Appends `text` with every other byte spelt \xHH: fit for a terminal and for XML. */

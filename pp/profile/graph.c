@@ -107,15 +107,26 @@ static int compare_frames(const void *a, const void *b)
 		       strcmp(left->detail, right->detail);
 }
 
+/* The names lie all over memory, so their first bytes settle most of the order beforehand. */
 static void rank_frames(struct pp_graph *graph)
 {
-	op_auto(vector) OP_VECTOR(struct pp_frame *) sorted = { 0 };
+	struct pp_frame *frames = graph->frames.items;
+	size_t count = graph->frames.count;
+	op_auto(free) struct op_count *order = op_realloc(NULL, count, sizeof(*order));
+	op_auto(free) struct pp_frame **sorted = op_realloc(NULL, count, sizeof(*sorted));
 
-	op_vector_each(frame, &graph->frames)
-		op_vector_push(&sorted, frame);
-	op_vector_sort(&sorted, compare_frames);
-	for (size_t i = 0; i < sorted.count; i++)
-		sorted.items[i]->rank = i;
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct op_count){
+			frames[i].kind == PP_FRAME_DOMAIN ? 0 : op_text_key(frames[i].name), i
+		};
+	op_sort_counts(order, count);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		for (; end < count && order[end].key == order[first].key; end++)
+			sorted[end] = &frames[order[end].count];
+		qsort(sorted + first, end - first, sizeof(*sorted), compare_frames);
+	}
+	for (size_t i = 0; i < count; i++)
+		sorted[i]->rank = i;
 }
 
 void pp_graph_sort(struct pp_graph *graph)

@@ -87,16 +87,6 @@ static void rank_images(struct sorting *sorting, const struct pp_rows *rows)
 	}
 }
 
-/* The first eight bytes, the first one highest, with zeros after the end. */
-static uint64_t text_key(const char *text)
-{
-	uint64_t key = 0;
-
-	for (unsigned i = 0; i < sizeof(key) && text[i]; i++)
-		key |= (uint64_t)(unsigned char)text[i] << (56 - 8 * i);
-	return key;
-}
-
 static uint64_t key_of(const struct sorting *sorting, const struct pp_row *row, unsigned step,
 		       size_t depth)
 {
@@ -110,9 +100,10 @@ static uint64_t key_of(const struct sorting *sorting, const struct pp_row *row, 
 	case PP_BY_APP:
 		return op_intmap_find(&sorting->ranks, (uintptr_t)row->app)->number;
 	case PP_BY_SYMBOL:
-		return text_key(symbol->shown + depth);
+		return op_text_key(symbol->shown + depth);
 	case PP_BY_LOCATION:
-		return text_key(as_compared(sorting->order, symbol->location.file ?: "") + depth);
+		return op_text_key(as_compared(sorting->order, symbol->location.file ?: "") +
+				   depth);
 	case STEP_LINE:
 		return symbol->location.line;
 	default:

@@ -160,9 +160,9 @@ static void add_callers(struct summing *summing)
 }
 
 /* Sums of the same samples in another order may differ in their last bits. */
-static int64_t nanoseconds(const struct pp_amount amounts[2])
+static uint64_t nanoseconds(const struct pp_amount amounts[2])
 {
-	return (int64_t)OP_MIN((amounts[0].value + amounts[1].value) * 1e9 + 0.5, 9e18);
+	return (uint64_t)OP_MIN((amounts[0].value + amounts[1].value) * 1e9 + 0.5, 9e18);
 }
 
 static int compare_names(const char *one, const char *other)
@@ -170,17 +170,43 @@ static int compare_names(const char *one, const char *other)
 	return one == other ? 0 : strcmp(one, other);
 }
 
-static int compare_sums(const void *a, const void *b)
+static int compare_owners(const void *a, const void *b)
 {
 	const struct pp_sum *one = a, *other = b;
-	int order = OP_COMPARE(nanoseconds(other->self), nanoseconds(one->self)) ?:
-			    OP_COMPARE(nanoseconds(other->total), nanoseconds(one->total));
 
-	order = order ?: OP_COMPARE(one->of.domain, other->of.domain);
-	order = order ?: OP_COMPARE(one->of.reason, other->of.reason);
-	order = order ?: compare_names(one->of.process, other->of.process);
-	order = order ?: compare_names(one->of.thread, other->of.thread);
-	return order ?: OP_COMPARE(one->rank, other->rank);
+	return compare_names(one->of.process, other->of.process)       ?:
+		       compare_names(one->of.thread, other->of.thread) ?:
+		       OP_COMPARE(one->rank, other->rank);
+}
+
+/* By one key after another, from the least telling on. */
+static void sort_sums(struct pp_sums *sums, bool by_owner)
+{
+	op_auto(free) struct op_count *order = op_realloc(NULL, sums->count, sizeof(*order));
+
+	if (by_owner)
+		op_vector_sort(sums, compare_owners);
+
+	op_auto(free) struct pp_sum *unsorted = sums->items;
+	op_auto(free) uint64_t(*keys)[4] = op_realloc(NULL, sums->count, sizeof(*keys));
+
+	for (size_t i = 0; i < sums->count; i++) {
+		const struct pp_sum *sum = &unsorted[i];
+
+		keys[i][0] = by_owner ? i : sum->rank;
+		keys[i][1] = (uint64_t)sum->of.domain << 16 | sum->of.reason;
+		keys[i][2] = ~nanoseconds(sum->total);
+		keys[i][3] = ~nanoseconds(sum->self);
+		order[i].count = i;
+	}
+	for (size_t key = 0; key < OP_COUNT(*keys); key++) {
+		for (size_t i = 0; i < sums->count; i++)
+			order[i].key = keys[order[i].count][key];
+		op_sort_counts(order, sums->count);
+	}
+	sums->items = op_realloc(NULL, sums->capacity = sums->count, sizeof(*unsorted));
+	for (size_t i = 0; i < sums->count; i++)
+		sums->items[i] = unsorted[order[i].count];
 }
 
 void pp_sums_make(struct pp_graph *graph, unsigned grouping, struct pp_sums *sums)
@@ -197,7 +223,7 @@ void pp_sums_make(struct pp_graph *graph, unsigned grouping, struct pp_sums *sum
 	if (grouping & PP_PER_CALLER)
 		add_callers(&summing);
 	op_keymap_deinit(&summing.numbers);
-	op_vector_sort(sums, compare_sums);
+	sort_sums(sums, grouping & (PP_PER_PROCESS | PP_PER_THREAD));
 }
 
 double pp_side_total(const struct pp_graph_side *side)

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # What whole stacks cost an active guest's daemon and its helpers, beside `perf record --call-graph
 # dwarf` in the same guest, as it runs SQLite.  Perf writes to memory, and makes no report.
+# The floor is ours without stacks: what it costs to write and send a profile every second.
 #   testsuite/lab/run-boot BUILD_DIR testsuite/bench/xen/active.sh
 # With one CPU, the counted clock charges no domain for another's instructions.
 # lab-counted: 1
@@ -29,7 +30,7 @@ measure() {
 	later=$(awk "BEGIN { print ($9 - $7) / (${10} - $8) / 1000 }")
 }
 
-start_ours() { opcontrol --start --no-vmlinux --active-domains=guest --callgraph=128 "--event=TIMER:$period" >/dev/null; }
+start_ours() { opcontrol --start --no-vmlinux --active-domains=guest --callgraph=$depth "--event=TIMER:$period" >/dev/null; }
 end_ours() { opcontrol --shutdown >/dev/null; }
 start_perf() {
 	record="/disk/usr/bin/perf record -a -N -e cpu-clock -c $period --call-graph dwarf -o /tmp/perf.data"
@@ -58,9 +59,12 @@ row Hz '' 'start, ms' 'early, ms/s' 'later, ms/s' 'end, ms' samples
 job guest sqlite
 for hz in 50 1000; do
 	period=$((1000000000 / hz))
-	opcontrol --reset >/dev/null
-	measure ours start_ours end_ours
-	row $hz ours $start "$early" "$later" $end "$(figure taken "domain$id")"
+	for ours in ours:128 floor:0; do
+		depth=${ours#*:}
+		opcontrol --reset >/dev/null
+		measure ours start_ours end_ours
+		row $hz "${ours%:*}" $start "$early" "$later" $end "$(figure taken "domain$id")"
+	done
 	measure perf start_perf end_perf
 	row $hz perf $start "$early" "$later" $end "$samples"
 done

@@ -23,7 +23,7 @@ ours() {
 	title=$1
 	shift
 	opcontrol --start "$@" >/dev/null 2>&1
-	(times=2 && work) >/dev/null # dom0's own profile meets xl
+	work >/dev/null # dom0's own profile meets xl, and names its functions
 	row "$title"
 	afresh
 }
