@@ -141,15 +141,20 @@ static size_t first_after(const struct opd_process *process, uint64_t address)
 struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t address)
 {
 	struct opd_mapping *mappings = process->mappings.items;
-	size_t i = process->last_found;
+	size_t *last = process->last_found;
 
-	if (i < process->mappings.count && address >= mappings[i].start &&
-	    address < mappings[i].end)
-		return &mappings[i];
-	i = first_after(process, address);
+	for (size_t *i = last; i < last + OP_COUNT(process->last_found); i++) {
+		if (*i < process->mappings.count && address >= mappings[*i].start &&
+		    address < mappings[*i].end)
+			return &mappings[*i];
+	}
+
+	size_t i = first_after(process, address);
+
 	if (i == process->mappings.count || address < mappings[i].start)
 		return NULL;
-	process->last_found = i;
+	last[1] = last[0];
+	last[0] = i;
 	return &mappings[i];
 }
 
@@ -378,9 +383,9 @@ static struct opd_image *anonymous_image(struct opd_processes *all, struct opd_p
 	return image;
 }
 
-void opd_process_place(struct opd_processes *all, struct opd_process *process,
-		       struct opd_mapping *mapping, uint64_t address, uint32_t flags,
-		       struct opd_frame *frame)
+void opd_process_place_slowly(struct opd_processes *all, struct opd_process *process,
+			      struct opd_mapping *mapping, uint64_t address, uint32_t flags,
+			      struct opd_frame *frame)
 {
 	if (!mapping) {
 		*frame = (struct opd_frame){ opd_domain_unknown(all->files.domain, false), address,

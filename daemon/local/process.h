@@ -17,7 +17,7 @@ struct opd_process {
 	uint32_t pid;
 	char name[OPD_TASK_NAME_SIZE]; /* what it was started as */
 	OP_VECTOR(struct opd_mapping) mappings; /* executable ones, by address */
-	size_t last_found;
+	size_t last_found[2]; /* a stack goes back and forth between a program and its library */
 	struct opd_mapped_file *program;
 	struct opd_image *task; /* stands for the program where there is none */
 	OP_VECTOR(struct opd_image *) regions; /* its anonymous images */
@@ -71,10 +71,23 @@ void opd_processes_sweep(struct opd_processes *all);
 
 /* The mapping that holds `address`, or NULL. */
 struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t address);
+void opd_process_place_slowly(struct opd_processes *all, struct opd_process *process,
+			      struct opd_mapping *mapping, uint64_t address, uint32_t flags,
+			      struct opd_frame *frame);
+
 /* Fills in a frame.  With no mapping it uses the unknown image. */
-void opd_process_place(struct opd_processes *all, struct opd_process *process,
-		       struct opd_mapping *mapping, uint64_t address, uint32_t flags,
-		       struct opd_frame *frame);
+static inline void opd_process_place(struct opd_processes *all, struct opd_process *process,
+				     struct opd_mapping *mapping, uint64_t address, uint32_t flags,
+				     struct opd_frame *frame)
+{
+	if (mapping && mapping->file && mapping->image)
+		*frame = (struct opd_frame){ mapping->image,
+					     address - mapping->start + mapping->file_offset,
+					     flags };
+	else
+		opd_process_place_slowly(all, process, mapping, address, flags, frame);
+}
+
 /* Its code and its unwinding rules, or NULL for generated code. */
 struct op_tables *opd_mapping_tables(struct opd_processes *all, const struct opd_mapping *mapping);
 /* Reads its memory as it is now.  Returns how many bytes it got. */

@@ -62,18 +62,20 @@ static uint32_t node_of(struct flush *flush, const struct opd_sample *sample, bo
 	size_t limit = flush->domain->limits->stack_nodes, known = tree->nodes.count ?: 1;
 	struct op_node frames[OP_MAX_DEPTH], *leaf = &frames[sample->depth - 1];
 
-	for (unsigned i = 0; i < sample->depth; i++) {
+	uint32_t all_flags = 0;
+
+	for (unsigned i = 0, depth = sample->depth; i < depth; i++) {
 		const struct opd_frame *frame = &sample->frames[i];
 
-		*(leaf - i) = (struct op_node){
-			.image = opd_image_enrol(frame->image),
-			.flags =
-				frame->flags |
-				(is_kept(flush, sample->app, frame->image) ? 0 : OP_FRAME_FILTERED),
-			.offset = frame->offset,
-		};
-		*cut |= frame->flags & OP_FRAME_CUT;
+		*(leaf - i) = (struct op_node){ 0, opd_image_enrol(frame->image), frame->flags,
+						frame->offset };
+		all_flags |= frame->flags;
 	}
+	for (unsigned i = 0; flush->filter.count && i < sample->depth; i++) {
+		if (!is_kept(flush, sample->app, sample->frames[i].image))
+			(leaf - i)->flags |= OP_FRAME_FILTERED;
+	}
+	*cut = all_flags & OP_FRAME_CUT;
 
 	uint32_t node = opd_tree_add(tree, frames, sample->depth,
 				     sample->depth > 1 ? limit / 4 * 3 : limit);

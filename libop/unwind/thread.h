@@ -63,10 +63,11 @@ static inline bool op_stack_copy_read(const struct op_stack_copy *copy, uint64_t
 				      uint64_t *ret)
 {
 	uint64_t distance = address - copy->start;
+	uint64_t word = distance >> 3 | distance << 61; /* far too large unless it is aligned */
 
-	if (distance % 8 || distance / 8 >= copy->count)
+	if (word >= copy->count)
 		return false;
-	*ret = copy->words[distance / 8];
+	*ret = copy->words[word];
 	return true;
 }
 
@@ -78,11 +79,12 @@ static inline bool op_thread_read(struct op_thread *thread, uint64_t address, ui
 
 static inline uint64_t op_thread_unsigned(const struct op_thread *thread, uint64_t address)
 {
+	if (!thread->text.arch->links)
+		return address;
+
 	bool upper = address >> 55 & 1;
 	unsigned bits = OP_MIN(thread->address_bits[upper] ?: 48, 55);
 
-	if (!thread->text.arch->links)
-		return address;
 	return upper ? address | UINT64_MAX << bits : address & ~(UINT64_MAX << bits);
 }
 
