@@ -1,4 +1,5 @@
 /* The journal: what the store keeps in it, and what merging and selecting make of it. */
+#include "daemon/host/namer.h"
 #include "libop/session/rewrite.h"
 #include "testsuite/unit/store.h"
 
@@ -104,6 +105,46 @@ TEST(every_sample_keeps_its_time_cpu_thread_and_stack_across_flushes_and_restart
 	for (unsigned i = 0; i < STACKS * TICKS; i++)
 		assert_int_equal(expected[i / TICKS][i % TICKS], 0);
 	assert_int_equal(count_at("current", ARCS, UINT64_C(2) << 32 | 2), arcs);
+}
+
+static struct op_buffer tapped;
+
+static void ignore_sample(struct opd_tap *tap OP_UNUSED, const struct opd_sample *sample OP_UNUSED)
+{
+}
+
+static void list_symbol(struct opd_tap *tap OP_UNUSED, struct opd_image *image OP_UNUSED,
+			const struct op_symbol *symbol)
+{
+	op_buffer_printf(&tapped, "%s ", symbol->name);
+}
+
+TEST(a_tap_gets_the_name_of_each_function_that_is_hit_once_in_each_session)
+{
+	static struct opd_tap tap = { .sample = ignore_sample, .symbol = list_symbol };
+	struct opd_image *image = program();
+	struct op_symtab table = { 0 };
+
+	op_symtab_add(&table, 100, 50, "asked");
+	op_symtab_add(&table, 150, 50, "not_asked");
+	opd_image_set_namer(image, opd_namer_of_table(&table));
+	opd_image_add_symbol(image, &(struct op_symbol){ 0, 50, "kept" });
+	opd_image_add_symbol(image, &(struct op_symbol){ 50, 50, "not_hit" });
+	opd_domain_set_tap(local, &tap);
+	for (unsigned round = 0; round < 4; round++) {
+		for (uint64_t offset = round; offset < 40; offset += 4) {
+			struct opd_frame frames[] = { { image, 100 + offset, 0 },
+						      { image, offset, 0 } };
+
+			add_sample((struct opd_sample){ .frames = &frames[0] });
+			add_sample((struct opd_sample){ .frames = &frames[1] });
+		}
+		assert_ok(opd_store_flush(store));
+		if (round == 1)
+			assert_ok(opd_store_reset(store));
+	}
+	assert_string_equal(op_buffer_text(&tapped), "kept asked kept asked ");
+	op_buffer_deinit(&tapped);
 }
 
 TEST(a_wait_keeps_its_reason_and_stack_and_is_no_sample)
@@ -381,6 +422,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORE_TEST(
 			every_sample_keeps_its_time_cpu_thread_and_stack_across_flushes_and_restarts),
+		STORE_TEST(a_tap_gets_the_name_of_each_function_that_is_hit_once_in_each_session),
 		STORE_TEST(a_wait_keeps_its_reason_and_stack_and_is_no_sample),
 		STORE_TEST(looks_that_are_added_up_keep_what_their_margin_needs),
 		STORE_TEST(figures_and_losses_are_kept_by_time),
