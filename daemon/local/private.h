@@ -10,10 +10,14 @@
 #include "daemon/source.h"
 
 /*
- * A CPU's timer runs faster than asked by one part in this many, and as many samples are skipped.
- * Else it would keep step with the scheduler's tick, and always miss what always follows that.
+ * A CPU's timer runs faster than asked by one part in this many, and as many samples are
+ * skipped.  Else it would keep step with the scheduler's tick, and always miss what follows that;
+ * and with another CPU's, and always find threads waiting for the one that was interrupted there.
  */
-#define OPD_TIMER_DRIFT 128
+static inline unsigned opd_timer_drift(unsigned cpu)
+{
+	return 64 + cpu * 37 % 127;
+}
 
 /* One descriptor: on a CPU, for the whole machine or for one thread and its descendants. */
 struct opd_counter {

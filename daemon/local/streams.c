@@ -242,8 +242,8 @@ static struct op_error *open_stream(struct opd_stream model, opd_handler *on_rea
 	attr->sample_type |= PERF_SAMPLE_TIME;
 	attr->sample_id_all = attr->disabled = attr->watermark = attr->use_clockid = 1;
 	if (stream->event && stream->event->info.is_time && !model.perf->per_task) {
-		attr->sample_period -= attr->sample_period / OPD_TIMER_DRIFT;
-		stream->until_skip = OPD_TIMER_DRIFT;
+		stream->until_skip = opd_timer_drift(stream->cpu);
+		attr->sample_period -= attr->sample_period / stream->until_skip;
 	}
 	attr->clockid = CLOCK_MONOTONIC;
 	attr->inherit = model.perf->per_task;

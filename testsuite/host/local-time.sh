@@ -15,6 +15,18 @@ between "and in their own function" 50 100 "$(share ' short_job$' . "$report")"
 lacks "and programs beside them are not" 'hot_' "$report"
 rm -r oprofile_data
 
+# Timers that keep step would find one of the two always waiting for the other's interrupt.
+if [ "$(nproc)" -ge 2 ]; then
+	for event in TIMER:250000 TIMER:200000 TIMER:150000; do
+		operf --events=$event relay 200000 2>/dev/null
+		near "processes that take turns on two CPUs get equal shares with $event" 50 15 \
+			"$(share ' first_turn$' '_turn$' "$(opreport -l 2>/dev/null)")"
+	done
+	rm -r oprofile_data
+else
+	skip "processes that take turns on two CPUs" "there is one CPU"
+fi
+
 # The programs may lie where an ordinary user cannot go.
 mkdir -m 755 bin && mkdir -m 777 home && cp "$BUILDDIR"/bin/{operf,oprofiled,opreport} bin && cd home || exit
 nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env PATH="$PWD/../bin:/usr/bin:/bin" "$@"; }
