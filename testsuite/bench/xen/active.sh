@@ -9,7 +9,7 @@
 # lab-timeout: 3600
 # shellcheck source=testsuite/lab/programs/guest.sh
 . /src/testsuite/lab/programs/guest.sh
-settling=3 seconds=5 warming=20
+settling=3 seconds=5 warming=10 longer=25
 
 # The guest's daemon and perf have a control group each, which counts all their threads and children.
 used_us() { lab-in guest "grep usage_usec /sys/fs/cgroup/$1/cpu.stat" | cut -d ' ' -f 2; }
@@ -21,16 +21,15 @@ measure() {
 	$2
 	sleep $settling
 	note="grep usage_usec /sys/fs/cgroup/$1/cpu.stat | cut -d ' ' -f 2; cut -d ' ' -f 1 /proc/uptime"
-	window="$note; sleep $seconds; $note"
 	# shellcheck disable=SC2046 # its words
-	set -- "$1" "$3" $(lab-in guest "$window; sleep $warming; $window")
+	set -- "$1" "$3" $(lab-in guest "$note; sleep $seconds; $note; sleep $warming; $note; sleep $longer; $note")
 	$2
 	start=$((($3 - before) / 1000)) end=$((($(used_us "$1") - $9) / 1000))
 	early=$(awk "BEGIN { print ($5 - $3) / ($6 - $4) / 1000 }")
 	later=$(awk "BEGIN { print ($9 - $7) / (${10} - $8) / 1000 }")
 }
 
-start_ours() { opcontrol --start --no-vmlinux --active-domains=guest --callgraph=$depth "--event=TIMER:$period" >/dev/null; }
+start_ours() { opcontrol --start --no-vmlinux --active-domains=guest "--callgraph=$depth" "--event=TIMER:$period" >/dev/null; }
 end_ours() { opcontrol --shutdown >/dev/null; }
 start_perf() {
 	record="/disk/usr/bin/perf record -a -N -e cpu-clock -c $period --call-graph dwarf -o /tmp/perf.data"
