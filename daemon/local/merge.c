@@ -39,7 +39,7 @@ static void handle(struct opd_stream *stream, const struct perf_event_header *re
 		if (!stream->until_skip || --stream->until_skip)
 			opd_perf_sample(stream, record);
 		else
-			stream->until_skip = opd_timer_drift(stream->cpu);
+			stream->until_skip = opd_timer_drift(stream->cpu, stream->event_index);
 	} else if (!stream->event) {
 		opd_perf_news(stream->perf, record, stream->next_ns);
 	} else if (record->type == PERF_RECORD_LOST) {

@@ -10,13 +10,13 @@
 #include "daemon/source.h"
 
 /*
- * A CPU's timer runs faster than asked by one part in this many, and as many samples are
- * skipped.  Else it would keep step with the scheduler's tick, and always miss what follows that;
- * and with another CPU's, and always find threads waiting for the one that was interrupted there.
+ * A CPU's timer runs faster than asked by one part in so many, and as many samples are skipped.
+ * Else it would keep step with the scheduler's tick, and always miss what follows that; and with
+ * the timers of other CPUs and recorders, and always find threads held up by their interrupts.
  */
-static inline unsigned opd_timer_drift(unsigned cpu)
+static inline unsigned opd_timer_drift(unsigned cpu, unsigned event)
 {
-	return 64 + cpu * 37 % 127;
+	return 64 + (op_hash_seed % 127 + cpu * 37 + event * 59) % 127;
 }
 
 /* One descriptor: on a CPU, for the whole machine or for one thread and its descendants. */

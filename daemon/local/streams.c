@@ -242,7 +242,7 @@ static struct op_error *open_stream(struct opd_stream model, opd_handler *on_rea
 	attr->sample_type |= PERF_SAMPLE_TIME;
 	attr->sample_id_all = attr->disabled = attr->watermark = attr->use_clockid = 1;
 	if (stream->event && stream->event->info.is_time && !model.perf->per_task) {
-		stream->until_skip = opd_timer_drift(stream->cpu);
+		stream->until_skip = opd_timer_drift(stream->cpu, stream->event_index);
 		attr->sample_period -= attr->sample_period / stream->until_skip;
 	}
 	attr->clockid = CLOCK_MONOTONIC;
