@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "libutil/buffer.h"
-
 #include "libutil/memory.h"
 
 struct op_cursor {

@@ -31,7 +31,7 @@ uint64_t op_stable_hash(const void *bytes, size_t size)
 static size_t intmap_home(const struct op_intmap *map, uint64_t key)
 {
 	/* The capacity is mixed in, or copying one map to a smaller one would cluster. */
-	uint64_t hash = (key ^ op_hash_seed) * 0x9e3779b97f4a7c15 + map->capacity;
+	uint64_t hash = (key ^ op_hash_seed) * OP_HASH_FACTOR + map->capacity;
 
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 	return (hash >> 32) & (map->capacity - 1);

@@ -12,13 +12,16 @@ uint64_t op_stable_hash(const void *bytes, size_t size);
 
 extern uint64_t op_hash_seed;
 
+/* 2^64 over the golden ratio: near numbers, multiplied by it, differ in their upper bits. */
+#define OP_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+
 /* Goes on from an earlier hash, or from 0. */
 static inline uint32_t op_hash_words(uint64_t first, uint64_t second, uint32_t earlier)
 {
-	uint64_t hash = (first ^ (op_hash_seed + earlier)) * 0x9e3779b97f4a7c15;
+	uint64_t hash = (first ^ (op_hash_seed + earlier)) * OP_HASH_FACTOR;
 
 	hash = ((hash ^ hash >> 32) + second) * 0xd6e8feb86659fd93;
-	return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32;
+	return (hash ^ hash >> 32) * OP_HASH_FACTOR >> 32;
 }
 
 /* From a number to a number or a pointer.  Iteration is in no particular order. */

@@ -138,24 +138,15 @@ static size_t first_after(const struct opd_process *process, uint64_t address)
 	return op_index_after(process->mappings.items, process->mappings.count, end, address);
 }
 
-struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t address)
+struct opd_mapping *opd_process_mapping_slowly(struct opd_process *process, uint64_t address)
 {
-	struct opd_mapping *mappings = process->mappings.items;
-	size_t *last = process->last_found;
-
-	for (size_t *i = last; i < last + OP_COUNT(process->last_found); i++) {
-		if (*i < process->mappings.count && address >= mappings[*i].start &&
-		    address < mappings[*i].end)
-			return &mappings[*i];
-	}
-
 	size_t i = first_after(process, address);
 
-	if (i == process->mappings.count || address < mappings[i].start)
+	if (i == process->mappings.count || address < process->mappings.items[i].start)
 		return NULL;
-	last[1] = last[0];
-	last[0] = i;
-	return &mappings[i];
+	process->last_found[1] = process->last_found[0];
+	process->last_found[0] = i;
+	return &process->mappings.items[i];
 }
 
 /* Puts a mapping in, in place of whatever was in its range. */

@@ -69,8 +69,23 @@ void opd_processes_scan(struct opd_processes *all, bool only_known);
 /* Names generated code, and forgets processes that had ended by the previous call. */
 void opd_processes_sweep(struct opd_processes *all);
 
+struct opd_mapping *opd_process_mapping_slowly(struct opd_process *process, uint64_t address);
+
 /* The mapping that holds `address`, or NULL. */
-struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t address);
+static inline struct opd_mapping *opd_process_mapping(struct opd_process *process, uint64_t address)
+{
+	struct opd_mapping *mappings = process->mappings.items;
+
+	for (size_t turn = 0; turn < OP_COUNT(process->last_found); turn++) {
+		size_t i = process->last_found[turn];
+
+		if (i < process->mappings.count && address >= mappings[i].start &&
+		    address < mappings[i].end)
+			return &mappings[i];
+	}
+	return opd_process_mapping_slowly(process, address);
+}
+
 void opd_process_place_slowly(struct opd_processes *all, struct opd_process *process,
 			      struct opd_mapping *mapping, uint64_t address, uint32_t flags,
 			      struct opd_frame *frame);

@@ -163,16 +163,11 @@ static void start(struct task *task, struct opd_processes *all, struct opd_proce
 static void add_frames(const struct task *task, const struct op_unwind_frame *found, unsigned count,
 		       struct opd_stack *stack)
 {
-	struct opd_mapping *mapping = NULL;
-
 	for (const struct op_unwind_frame *frame = found; frame < found + count; frame++) {
-		uint64_t address = frame->address - frame->returns;
+		struct opd_mapping *mapping =
+			opd_process_mapping(task->process, frame->address - frame->returns);
 
-		if (!mapping || address < mapping->start || address >= mapping->end)
-			mapping = opd_process_mapping(task->process, address);
-
-		/* A sampled address counts wherever it is; a caller outside all code is no caller.
-		 */
+		/* A sampled address counts wherever it is; a caller must be in code. */
 		if (mapping || !stack->depth)
 			opd_process_place(task->all, task->process, mapping, frame->address,
 					  frame->returns ? OPD_FRAME_RETURN : 0,

@@ -31,24 +31,25 @@ void op_writer_nodes(struct op_journal_writer *writer, const struct op_node *nod
 
 uint32_t op_writer_thread(struct op_journal_writer *writer, const struct op_task *thread)
 {
-	op_auto(buffer) struct op_buffer item = { 0 };
+	struct op_buffer *item = &writer->thread;
 	size_t known = writer->threads.count;
 
-	op_buffer_putc(&item, OP_ITEM_THREAD);
-	op_buffer_uleb(&item, (uint32_t)(thread->tgid + 1));
-	op_buffer_uleb(&item, (uint32_t)(thread->tid + 1));
-	op_buffer_uleb(&item, (thread->app + 1) & OP_NO_IMAGE);
-	op_buffer_uleb(&item, thread->flags);
-	op_buffer_string(&item, thread->process, OP_MAX_TASK_NAME);
-	op_buffer_string(&item, thread->name, OP_MAX_TASK_NAME);
+	op_buffer_truncate(item, 0);
+	op_buffer_putc(item, OP_ITEM_THREAD);
+	op_buffer_uleb(item, (uint32_t)(thread->tgid + 1));
+	op_buffer_uleb(item, (uint32_t)(thread->tid + 1));
+	op_buffer_uleb(item, (thread->app + 1) & OP_NO_IMAGE);
+	op_buffer_uleb(item, thread->flags);
+	op_buffer_string(item, thread->process, OP_MAX_TASK_NAME);
+	op_buffer_string(item, thread->name, OP_MAX_TASK_NAME);
 
-	struct op_keymap_entry *entry = op_keymap_insert(&writer->threads, item.data, item.size);
+	struct op_keymap_entry *entry = op_keymap_insert(&writer->threads, item->data, item->size);
 
 	if (writer->threads.count == known)
 		return entry->number;
 	if (!known)
 		op_buffer_putc(&writer->items, OP_ITEM_NEW_THREADS);
-	op_buffer_add(&writer->items, item.data, item.size);
+	op_buffer_add(&writer->items, item->data, item->size);
 	return entry->number = known;
 }
 
@@ -189,6 +190,7 @@ void op_writer_deinit(struct op_journal_writer *writer)
 {
 	op_buffer_deinit(&writer->items);
 	op_keymap_deinit(&writer->threads);
+	op_buffer_deinit(&writer->thread);
 	free(writer->entries.items);
 	op_index_deinit(&writer->index);
 	*writer = (struct op_journal_writer){ 0 };

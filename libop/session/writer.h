@@ -9,6 +9,7 @@ struct op_journal_writer {
 	struct op_buffer items; /* of the next block */
 	uint64_t weight; /* of its slices */
 	struct op_keymap threads; /* to their numbers */
+	struct op_buffer thread; /* the item of the last that was asked for */
 
 	/* The open slice. */
 	uint64_t start_tick, ticks;

@@ -45,7 +45,7 @@ static struct op_site *find_site(struct op_unwinder *unwinder, struct op_thread 
 	const struct op_code_place place = thread->placed;
 	struct op_rule rule;
 	struct op_intmap_slot *slot = op_intmap_insert(
-		&unwinder->sites, place.serial * 0x9e3779b97f4a7c15 + place.offset * 2 + returns);
+		&unwinder->sites, place.serial * OP_HASH_FACTOR + place.offset * 2 + returns);
 	struct op_site *site = slot->pointer;
 
 	if (site && site->serial == place.serial && site->offset == place.offset &&

@@ -59,7 +59,7 @@ static inline struct op_recent_site *op_recent_slot(const struct op_unwinder *un
 						    const struct op_thread *thread)
 {
 	return &unwinder->recent[(thread->placed.offset + (thread->placed.serial << 32)) *
-					 0x9e3779b97f4a7c15 >>
+					 OP_HASH_FACTOR >>
 				 (64 - OP_RECENT_BITS)];
 }
 

@@ -122,7 +122,7 @@ static void add_to_batch(struct batch *batch, const struct pp_domain *domain,
 	uint32_t cpu = domain->journal.threads.items[thread].flags & OP_SEPARATE_CPU ? entry->cpu :
 										       OP_ALL;
 	uint64_t rest = ((uint64_t)thread << 32 | cpu << 16 | entry->event << 4 | entry->reason) *
-			0x9e3779b97f4a7c15;
+			OP_HASH_FACTOR;
 
 	batch->entries[batch->count] =
 		(struct op_entry){ thread,	 entry->node,	cpu,

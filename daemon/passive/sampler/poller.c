@@ -17,7 +17,7 @@ struct opd_poller *opd_poller_create(struct opd_xen_host *xen, struct opd_poller
 	poller->xen = xen;
 	poller->sink = sink;
 	poller->fastest_poll_ns = OP_MILLISECOND;
-	seed *= UINT64_C(0x9e3779b97f4a7c15); /* or near seeds would start alike */
+	seed *= OP_HASH_FACTOR; /* or near seeds would start alike */
 	for (size_t i = 0; i < OP_COUNT(poller->random); i++)
 		poller->random[i] = (unsigned short)(seed >> (16 + 16 * i));
 	return poller;
