@@ -1,4 +1,6 @@
 /* The sampler's pace and estimates, on a simulated host whose truth is known. */
+#include <inttypes.h>
+
 #include "testsuite/unit/simulated_xen.h"
 #include "testsuite/unit/unit.h"
 
@@ -124,6 +126,18 @@ TEST(the_margin_covers_the_truth_about_nineteen_times_in_twenty)
 	}
 }
 
+TEST(a_look_does_not_find_the_spinning_that_the_last_one_caused)
+{
+	for (unsigned vcpus = 2; vcpus <= 64; vcpus *= 2) {
+		struct guest guest = { busy, vcpus, .has_lock = true };
+
+		profile((struct host){ &guest, 1, .seed = vcpus }, 30);
+		print_message("%u vCPUs: %.2f%% spinning, %" PRIu64 " looks\n", vcpus,
+			      share(&guest, SPINNING), guest.looks);
+		assert_true(worst_error(&guest) < 2);
+	}
+}
+
 static void assert_none_has_too_much(const struct guest *guest)
 {
 	assert_adds_up(guest);
@@ -160,6 +174,25 @@ TEST(guests_that_share_the_samplers_cpu_get_no_time_that_was_not_theirs)
 	for (size_t i = 0; i < OP_COUNT(guests); i++)
 		assert_none_has_too_much(&guests[i]);
 	assert_true(unseen(&guests[0]) < 3 && unseen(&guests[1]) < 3);
+}
+
+TEST(guests_of_several_vcpus_have_true_shares_and_waiting_times)
+{
+	struct guest guests[] = { { sleepy, .vcpus = 16 },
+				  { bursty, .vcpus = 3 },
+				  { busy, .vcpus = 4, .cpu_plus_one = CROWDED_CPU },
+				  { busy, .vcpus = 2, .cpu_plus_one = DOM0_CPU } };
+
+	for (size_t i = 0; i < OP_COUNT(guests); i++) {
+		struct guest *guest = &guests[i];
+
+		profile((struct host){ guest, 1, .seed = 1 }, 60);
+		assert_none_has_too_much(guest);
+		assert_true(unseen(guest) < (guest->cpu_plus_one == DOM0_CPU ? 5 : 1));
+		if (guest->cpu_plus_one)
+			assert_float_equal(percent(guest->total.waiting_ns, guest->waited_ns), 100,
+					   10);
+	}
 }
 
 TEST(the_start_of_a_burst_after_a_long_sleep_gets_its_share)
@@ -387,6 +420,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(three_guests_on_one_cpu_have_true_shares_whatever_the_seed),
 		cmocka_unit_test(the_margin_covers_the_truth_about_nineteen_times_in_twenty),
+		cmocka_unit_test(a_look_does_not_find_the_spinning_that_the_last_one_caused),
+		cmocka_unit_test(guests_of_several_vcpus_have_true_shares_and_waiting_times),
 		cmocka_unit_test(
 			bursts_that_xen_hides_on_the_samplers_cpu_are_unseen_and_not_given_to_others),
 		cmocka_unit_test(

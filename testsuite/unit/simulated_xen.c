@@ -216,7 +216,10 @@ static bool look(struct opd_xen_host *seam, struct opd_look *look, void *stack O
 	look->pc = vcpu->place;
 	look->sp = 0x8000;
 	if (vcpu == vcpu->cpu->current) {
-		preempt(vcpu->cpu, host->now_ns + costs->look_ns + costs->return_ns, false);
+		if (vcpu->guest->has_lock && host->now_ns < vcpu->guest->locked_until_ns)
+			look->pc = SPINNING;
+		vcpu->guest->locked_until_ns = host->now_ns + costs->look_ns + costs->return_ns;
+		preempt(vcpu->cpu, vcpu->guest->locked_until_ns, false);
 		vcpu->guest->stops++;
 		vcpu->guest->stopped_ns += costs->look_ns + costs->return_ns;
 	}

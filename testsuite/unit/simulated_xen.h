@@ -24,7 +24,7 @@ struct costs {
 /* What the lab measures, and an estimate for hardware: a hypercall, an IPI, a deep sleep's end. */
 extern const struct costs emulated_costs, real_costs;
 
-enum place { HOT_A, HOT_B, BLOCKING_CALL, PLACES, ASLEEP, AT_DEVICE };
+enum place { HOT_A, HOT_B, BLOCKING_CALL, SPINNING, PLACES, ASLEEP, AT_DEVICE };
 
 /* Each time, it lasts from half to one and a half times `ns`. */
 struct phase {
@@ -38,6 +38,7 @@ struct guest {
 	unsigned vcpus; /* 0 is 1 */
 	unsigned cpu_plus_one; /* 1 or 2; with 0, each vCPU has a CPU to itself */
 	bool unlisted, paused, destroyed;
+	bool has_lock; /* while a look stops one of its vCPUs, the others spin */
 	uint64_t naming_ns; /* what each look costs dom0 after the sampler */
 	double waits_wish;
 
@@ -52,6 +53,7 @@ struct guest {
 	struct opd_sample_sink sink;
 	struct opd_guest_costs costs;
 	struct simulated_vcpu *state;
+	uint64_t locked_until_ns;
 };
 
 struct host {

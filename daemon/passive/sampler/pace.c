@@ -46,16 +46,28 @@ static double shortest_interval(const struct opd_poller *poller)
 		      LATE_SPANS * poller->late_ns);
 }
 
+static bool is_busy(const struct vcpu *vcpu)
+{
+	return vcpu->duty >= IDLE_DUTY;
+}
+
+/* The busy vCPUs of a domain have their looks in different rounds. */
+static unsigned rounds_per_span(const struct domain *domain, const struct vcpu *vcpu)
+{
+	return is_busy(vcpu) ? domain->busy_count : 1;
+}
+
 static void plan_span(struct opd_poller *poller, const struct domain *domain, struct vcpu *vcpu)
 {
 	double span = OP_MAX(domain->look_ns / (OPD_OVERHEAD_MARGIN * poller->settings.overhead),
 			     (double)poller->settings.period_ns);
 
-	if (vcpu->duty < IDLE_DUTY && span < IDLE_SPAN_NS)
+	if (!is_busy(vcpu) && span < IDLE_SPAN_NS)
 		span = vcpu->duty * IDLE_SPAN_NS > span * IDLE_DUTY ?
 			       span * IDLE_DUTY / vcpu->duty :
 			       IDLE_SPAN_NS;
-	span = fmax(span, fmax(domain->gap_ns * domain->duty, shortest_interval(poller)));
+	span = fmax(span, fmax(domain->gap_ns * domain->duty,
+			       shortest_interval(poller) * rounds_per_span(domain, vcpu)));
 	vcpu->unpolled_ns *= vcpu->span_ns ? span / (double)vcpu->span_ns : 0;
 	vcpu->span_ns = (uint64_t)span;
 }
@@ -63,7 +75,9 @@ static void plan_span(struct opd_poller *poller, const struct domain *domain, st
 static void set_duty(struct domain *domain, struct vcpu *vcpu, double duty)
 {
 	domain->duty += duty - vcpu->duty;
+	domain->busy_count -= is_busy(vcpu);
 	vcpu->duty = duty;
+	domain->busy_count += is_busy(vcpu);
 }
 
 void opd_poller_limit(struct opd_poller *poller, double part)
@@ -98,8 +112,9 @@ void opd_pace_begin(struct opd_poller *poller, struct domain *domain)
 		vcpu->polled_cpu_ns = vcpu->cpu_ns;
 		set_duty(domain, vcpu, IDLE_DUTY);
 		vcpu->look_ns = 0;
-		plan_span(poller, domain, vcpu);
 	}
+	for (unsigned i = 0; i < domain->vcpu_count; i++)
+		plan_span(poller, domain, &domain->vcpus[i]);
 	poller->round_at_ns = 0;
 	poller->rounds_until_ns = (double)now;
 }
@@ -108,7 +123,7 @@ void opd_pace_accounted(struct opd_poller *poller, struct domain *domain, struct
 {
 	const struct opd_account *account = &vcpu->account;
 
-	if (vcpu->duty >= IDLE_DUTY ||
+	if (is_busy(vcpu) ||
 	    (double)account->cpu_ns <= IDLE_DUTY * (double)(account->to_ns - account->from_ns))
 		return;
 	set_duty(domain, vcpu, IDLE_DUTY);
@@ -126,6 +141,7 @@ void opd_pace_begin_round(struct opd_poller *poller)
 {
 	uint64_t late_ns = poller->began_ns - poller->round_at_ns + poller->last_length_ns;
 
+	poller->draw = erand48(poller->random);
 	poller->stretch = fmin(1 + (double)late_ns / poller->interval_ns, OPD_MOST_SPANS);
 	poller->rounds_until_ns += poller->stretch * poller->interval_ns;
 
@@ -135,17 +151,34 @@ void opd_pace_begin_round(struct opd_poller *poller)
 			   fmin((recent_ns + poller->interval_ns) / LATENESS_MEMORY_NS, 1);
 }
 
-uint64_t opd_pace_choose(struct opd_poller *poller, struct vcpu *vcpu)
+/*
+ * While a look stops one vCPU, the others may spin for a lock that it holds.  So a round looks at
+ * one at most of a domain's busy vCPUs: the one in whose chance the domain's lot runs out.  But
+ * those that wait for a CPU are polled all in the same rounds, to tell which the sampler displaced.
+ */
+struct poll opd_pace_choose(struct opd_poller *poller, struct domain *domain, unsigned index,
+			    struct lot *lot)
 {
-	double span_ns = (double)vcpu->span_ns;
-	double chance = poller->interval_ns / span_ns * haste(vcpu->unpolled_ns, span_ns);
+	struct vcpu *vcpu = &domain->vcpus[index];
+	struct poll poll = { domain, index, 0, 0 };
+	double interval_ns = poller->interval_ns;
+	double span_ns =
+		fmax((double)vcpu->span_ns, interval_ns * (is_busy(vcpu) ? lot->busy_count : 1));
+	double chance = interval_ns / span_ns;
+	uint64_t weight_ns = (uint64_t)(poller->stretch * span_ns);
 
-	vcpu->unpolled_ns += poller->stretch * poller->interval_ns;
-	if (erand48(poller->random) >= chance)
-		return 0;
-	span_ns = poller->stretch * fmax(span_ns, poller->interval_ns);
-	vcpu->unpolled_ns -= span_ns;
-	return (uint64_t)span_ns;
+	vcpu->span_ns = (uint64_t)span_ns;
+	if (is_busy(vcpu)) {
+		poll.ready_ns = poller->draw < chance ? weight_ns : 0;
+		if (lot->left >= 0) {
+			lot->left -= chance * haste(vcpu->unpolled_ns, span_ns);
+			poll.running_ns = lot->left < 0 ? weight_ns : 0;
+		}
+	} else if (erand48(poller->random) < chance * haste(vcpu->unpolled_ns, span_ns)) {
+		poll.running_ns = poll.ready_ns = weight_ns;
+	}
+	vcpu->unpolled_ns += poller->stretch * interval_ns - (double)poll.running_ns;
+	return poll;
 }
 
 /* A vCPU is slow to get back on its CPU, and only its next poll shows the whole of that. */
@@ -231,7 +264,9 @@ uint64_t opd_pace_plan_round(struct opd_poller *poller)
 
 		for (unsigned i = 0; domain->target.look && !domain->gone && i < domain->vcpu_count;
 		     i++)
-			shortest_ns = OP_MIN(shortest_ns, domain->vcpus[i].span_ns);
+			shortest_ns = OP_MIN(shortest_ns,
+					     domain->vcpus[i].span_ns /
+						     rounds_per_span(domain, &domain->vcpus[i]));
 	}
 	if (shortest_ns == OPD_POLLER_NEVER)
 		return OPD_POLLER_NEVER;

@@ -58,10 +58,11 @@ static bool is_halted(struct opd_poller *poller, struct domain *domain)
 static uint64_t span_of_look(const struct opd_poller *poller, const struct poll *poll,
 			     bool same_cpu)
 {
-	uint64_t most_ns = (uint64_t)((double)poll->span_ns / poller->stretch * OPD_MOST_SPANS);
+	uint64_t span_ns = same_cpu ? poll->ready_ns : poll->running_ns;
+	uint64_t most_ns = (uint64_t)((double)span_ns / poller->stretch * OPD_MOST_SPANS);
 
-	return same_cpu ? OP_MIN(poll->span_ns + TURN_NS / 2, most_ns) :
-			  OP_MIN(poll->span_ns, most_ns / OPD_MOST_SCALE);
+	return same_cpu ? OP_MIN(span_ns + TURN_NS / 2, most_ns) :
+			  OP_MIN(span_ns, most_ns / OPD_MOST_SCALE);
 }
 
 static void look_at(struct opd_poller *poller, const struct poll *poll, bool same_cpu)
@@ -92,7 +93,7 @@ static void look_at(struct opd_poller *poller, const struct poll *poll, bool sam
 static void count_waiting(const struct poll *poll)
 {
 	if (poll->domain)
-		poll->domain->vcpus[poll->index].account.waiting_ns += poll->span_ns;
+		poll->domain->vcpus[poll->index].account.waiting_ns += poll->ready_ns;
 }
 
 /*
@@ -126,13 +127,14 @@ static bool claim(struct opd_poller *poller, unsigned cpu)
 }
 
 /* Reads a vCPU's state without disturbing it, and looks at it if it is at work. */
-static void poll_vcpu(struct opd_poller *poller, struct domain *domain, unsigned index)
+static void poll_vcpu(struct opd_poller *poller, struct domain *domain, unsigned index,
+		      struct lot *lot)
 {
 	struct vcpu *vcpu = &domain->vcpus[index];
-	const struct poll poll = { domain, index, opd_pace_choose(poller, vcpu) };
+	const struct poll poll = opd_pace_choose(poller, domain, index, lot);
 	struct opd_vcpu_state state;
 
-	if (!poll.span_ns || !opd_poller_read(poller, domain, index, &state))
+	if (!(poll.running_ns || poll.ready_ns) || !opd_poller_read(poller, domain, index, &state))
 		return;
 
 	bool running = state.activity == OPD_VCPU_RUNNING;
@@ -146,19 +148,21 @@ static void poll_vcpu(struct opd_poller *poller, struct domain *domain, unsigned
 	if (state.activity < OPD_VCPU_RUNNABLE)
 		return;
 	if (running) {
-		if (claim(poller, state.cpu))
-			look_at(poller, &poll, false);
-		else
+		if (!claim(poller, state.cpu))
 			count_waiting(&poll);
+		else if (poll.running_ns)
+			look_at(poller, &poll, false);
 		return;
 	}
+	if (!poll.ready_ns)
+		return;
 
 	bool near = ran_ns && state.cpu == own_cpu(poller);
 
 	if (!vcpu->cpu_ns || ((near || !ran_ns) && is_halted(poller, domain)))
 		return;
 	if (poller->xen->awaits_device(poller->xen, domain->target.id, index))
-		vcpu->account.emulation_ns += poll.span_ns;
+		vcpu->account.emulation_ns += poll.ready_ns;
 	else if (near)
 		offer_as_displaced(poller, &poll, ran_ns);
 	else
@@ -168,9 +172,10 @@ static void poll_vcpu(struct opd_poller *poller, struct domain *domain, unsigned
 static void visit(struct opd_poller *poller, struct domain *domain)
 {
 	unsigned first = random_below(poller, domain->vcpu_count);
+	struct lot lot = { erand48(poller->random), domain->busy_count };
 
 	for (unsigned turn = 0; turn < domain->vcpu_count; turn++)
-		poll_vcpu(poller, domain, (first + turn) % domain->vcpu_count);
+		poll_vcpu(poller, domain, (first + turn) % domain->vcpu_count, &lot);
 }
 
 void opd_poller_round(struct opd_poller *poller)

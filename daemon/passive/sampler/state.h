@@ -40,15 +40,20 @@ struct domain {
 	uint64_t followed_at_ns, checked_at_ns, released_at_ns, looked_at_ns;
 	double look_ns; /* what a look has lately cost it */
 	double gap_ns, duty; /* see struct opd_domain_gap; and the sum of its vCPUs' */
-	unsigned vcpu_count;
+	unsigned vcpu_count, busy_count;
 	struct vcpu vcpus[];
 };
 
-/* A poll that found a vCPU at work, or ready to. */
 struct poll {
 	struct domain *domain;
 	unsigned index;
-	uint64_t span_ns;
+	uint64_t running_ns, ready_ns; /* what it stands for, if it finds the vCPU so; or 0 */
+};
+
+/* What is drawn for a domain in a round: see opd_pace_choose(). */
+struct lot {
+	double left;
+	unsigned busy_count; /* when it was drawn */
 };
 
 struct opd_poller {
@@ -62,7 +67,8 @@ struct opd_poller {
 	uint64_t account_at_ns;
 
 	/* Polls are gathered into rounds. */
-	double interval_ns; /* the mean time between two, which is the shortest span */
+	double interval_ns; /* the mean time between two */
+	double draw; /* this one's random number, below 1 */
 	double stretch; /* how many of those this one stands for: more than 1, as it is late */
 	double rounds_until_ns; /* the time up to which they have stood for */
 	uint64_t last_length_ns; /* of the last one */
@@ -105,8 +111,9 @@ void opd_pace_begin(struct opd_poller *poller, struct domain *domain);
 /* Quickens the polls of a vCPU whose account shows that it is no longer idle. */
 void opd_pace_accounted(struct opd_poller *poller, struct domain *domain, struct vcpu *vcpu);
 void opd_pace_begin_round(struct opd_poller *poller);
-/* The time for which the vCPU's poll in this round stands, or 0 if it is to have none. */
-uint64_t opd_pace_choose(struct opd_poller *poller, struct vcpu *vcpu);
+/* What the vCPU's poll in this round is to stand for.  Each of a domain's takes from one lot. */
+struct poll opd_pace_choose(struct opd_poller *poller, struct domain *domain, unsigned index,
+			    struct lot *lot);
 void opd_pace_polled(struct opd_poller *poller, struct domain *domain, struct vcpu *vcpu,
 		     bool running);
 void opd_pace_looked(struct opd_poller *poller, struct domain *domain, struct vcpu *vcpu,
