@@ -115,8 +115,9 @@ const char *pp_symbol_demangle(struct pp_symbol *symbol, enum pp_demangle style)
 		name = op_arena_adopt(arena, op_demangle(name, style == PP_DEMANGLE_SMART)) ?: name;
 	if (name[op_printable_length(name)])
 		name = op_arena_adopt(arena, op_printable(name));
+	symbol->plain = name == symbol->name;
 	/* Beside the others that are shown, it is found faster than in the file. */
-	return symbol->shown = name == symbol->name ? op_arena_strdup(arena, name) : name;
+	return symbol->shown = symbol->plain ? op_arena_strdup(arena, name) : name;
 }
 
 static const struct op_object_section *section_of(const struct pp_symbol *symbol)

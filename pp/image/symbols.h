@@ -25,6 +25,7 @@ struct pp_symbol {
 	uint32_t mark; /* zero at first, for the use of one format */
 	uint32_t number;
 	bool nameless; /* only its bounds are known, and it is called IMAGE+0xSTART */
+	bool plain; /* `shown` is the same as `name` */
 	bool inlined; /* and so has no place of its own */
 };
 

@@ -205,7 +205,9 @@ uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol, bo
 				  .inlined = symbol->inlined,
 				  .name = name,
 				  .detail = is_label ? name : path,
-				  .mangled = *name == '[' ? name : symbol->name,
+				  .mangled = *name == '['  ? name :
+					     symbol->plain ? symbol->shown :
+							     symbol->name,
 				  .build_id = image->info ? image->info->build_id : NULL };
 
 	symbol->mark = 1 + pp_graph_frame(graph, frame, is_label ? NULL : paired);

@@ -112,6 +112,20 @@ static uint32_t add_functions(struct placer *placer, uint32_t parent, uint32_t n
 	return parent;
 }
 
+/* A stack's symbols lie all over memory, and their misses in the CPU's caches should overlap. */
+static void expect_path(const struct placer *placer)
+{
+	op_vector_each(node, &placer->path)
+		__builtin_prefetch(&(*pp_names_at(&placer->names, placer->domain, *node))->mark);
+	op_vector_each(node, &placer->path) {
+		const struct pp_symbol *symbol =
+			*pp_names_at(&placer->names, placer->domain, *node);
+
+		if (!symbol->mark)
+			__builtin_prefetch(symbol->shown);
+	}
+}
+
 static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 {
 	const struct op_node *nodes = placer->domain->journal.nodes.items;
@@ -119,6 +133,7 @@ static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 
 	for (placer->path.count = 0; at && placer->placed[at].base != base; at = nodes[at].parent)
 		op_vector_push(&placer->path, at);
+	expect_path(placer);
 
 	uint32_t parent = at ? placer->placed[at].node : base;
 

@@ -85,14 +85,12 @@ bool top_wait(struct top *top, int fd)
 
 static void print_list(struct top *top, struct pp_output *out, enum top_list list)
 {
-	op_auto(top_view) struct top_view view = { 0 };
+	op_auto(top_view) struct top_view view = { .most_rows = list == TOP_DOMAINS ? 0 :
+										      BATCH_ROWS };
 
 	top_view_make(&top->moment, list, &(struct top_scope){ 0 }, false, &view);
 	if (!view.column_count)
 		return;
-	if (list != TOP_DOMAINS && view.rows.count > BATCH_ROWS)
-		op_buffer_truncate(&view.table.cells,
-				   view.rows.items[BATCH_ROWS].cells[0] - view.table.cells.data);
 	pp_table_print(out, &view.table, true);
 	pp_putc(out, '\n');
 }

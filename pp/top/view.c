@@ -168,6 +168,7 @@ static void list_functions(struct making *making)
 
 	making->table->columns = columns;
 	pp_sums_make(making->graph, PP_PER_FUNCTION | PP_PER_CALLER, &sums);
+	sums.count = OP_MIN(sums.count, making->view->most_rows ?: SIZE_MAX);
 	op_vector_each(sum, &sums) {
 		add_load(making, true, sum->self->value);
 		add_margin(making, sum->lanes[0], *sum->self);
@@ -240,7 +241,7 @@ static void list_waits(struct making *making)
 
 static void index_cells(struct top_view *view)
 {
-	const struct op_buffer *cells = &view->table.cells;
+	struct op_buffer *cells = &view->table.cells;
 
 	while (view->table.columns[view->column_count].title)
 		view->column_count++;
@@ -250,6 +251,10 @@ static void index_cells(struct top_view *view)
 			op_vector_add(&view->rows);
 		view->rows.items[number / view->column_count].cells[number % view->column_count] =
 			cells->data + at;
+	}
+	if (view->most_rows && view->rows.count > view->most_rows) {
+		view->rows.count = view->most_rows;
+		op_buffer_truncate(cells, view->rows.items[view->most_rows].cells[0] - cells->data);
 	}
 }
 

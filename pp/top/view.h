@@ -20,6 +20,7 @@ struct top_row {
 };
 
 struct top_view {
+	size_t most_rows; /* or 0 */
 	struct pp_table table;
 	size_t column_count;
 	OP_VECTOR(struct top_row) rows; /* the most telling first */
@@ -27,7 +28,10 @@ struct top_view {
 
 extern const char *const top_list_names[TOP_LISTS];
 
-/* Fills a view that is all zeros.  With `threads`, a process has a row for each thread's name. */
+/*
+ * Fills a view that is all zeros, but for `most_rows`.  With `threads`, a process has a row for
+ * each thread's name.
+ */
 void top_view_make(struct top_moment *moment, enum top_list list, const struct top_scope *scope,
 		   bool threads, struct top_view *view);
 void top_view_deinit(struct top_view *view);
