@@ -12,7 +12,11 @@ profile() {
 	lab-in "$1" true
 	control --dump # waits until its kernel has been read
 	control --reset
-	lab-in "$1" 'spin 0 2; tree 0.5; dd if=/dev/urandom of=/dev/null bs=1M count=4' 2>/dev/null
+	lab-in "$1" 'spin 0 2; tree 0.5'
+	control --dump
+	# The shell only forks for dd, which so never maps its header, and takes a varying share.
+	programs=$(report -l --long-filenames "domain:$1")
+	lab-in "$1" 'dd if=/dev/urandom of=/dev/null bs=1M count=4' 2>/dev/null
 	lab-in "$1" 'dd if=/dev/zero of=/disk/file bs=64 count=15000' 2>/dev/null
 	control --stop
 	rows=$(report -l --long-filenames "domain:$1")
@@ -30,7 +34,7 @@ lacks "with no warning" 'unnamed' "$(warnings domain:variables)"
 
 profile btf
 matches "it is said to lack BTF" 'no BTF' "$(warnings domain:btf)"
-between "a program is found by its header" 85 100 "$(share '/elf-[0-9a-f]{8}' '/elf-|\[unknown\]' "$rows")"
+between "a program is found by its header" 85 100 "$(share '/elf-[0-9a-f]{8}' '/elf-|\[unknown\]' "$programs")"
 matches "a library has its name" 'libc\.so\.6' "$rows"
 leaves=$(echo "$stacks" | sed -n 's/.*;\(elf-[^; ]*\) \([0-9]*\)$/\2 \1/p' |
 	awk '{ sum[$2] += $1 } END { for (name in sum) print sum[name], name }' | sort -rn)
