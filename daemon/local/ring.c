@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#define EXPECTED_RECORDS 8
+#define SMALLEST_PAGE 4096
+
 /* i386 promises less alignment than the page has. */
 typedef uint64_t shared_position __attribute__((aligned(8)));
 
@@ -49,4 +52,18 @@ const struct perf_event_header *opd_ring_join(struct opd_ring *ring, size_t at, 
 	op_buffer_add(&ring->joined, ring->data + at, ring->size - at);
 	op_buffer_add(&ring->joined, ring->data, size - (ring->size - at));
 	return (const void *)ring->joined.data;
+}
+
+/*
+ * Each record with a stack starts in a page of its own, which the CPU is slow to look up, above all
+ * in a virtual machine.  So it is made to look up those of several at once.
+ */
+void opd_ring_expect(struct opd_ring *ring, size_t record_size)
+{
+	ring->expected = ring->tail + EXPECTED_RECORDS * record_size;
+	for (uint64_t at = ring->tail + 2 * record_size;
+	     at < OP_MIN(ring->expected + 2 * record_size, ring->head); at += record_size) {
+		__builtin_prefetch(ring->data + (at & (ring->size - 1)));
+		__builtin_prefetch(ring->data + ((at + SMALLEST_PAGE) & (ring->size - 1)));
+	}
 }

@@ -15,6 +15,7 @@ struct opd_ring {
 	const char *data;
 	size_t size; /* a power of two */
 	uint64_t head, tail;
+	uint64_t expected; /* the tail at which opd_ring_expect() is next due */
 	struct op_buffer joined; /* a record that wraps round, in one piece */
 };
 
@@ -27,6 +28,7 @@ void opd_ring_refill(struct opd_ring *ring);
 /* Gives the kernel back the room of the records that were passed.  Returns the room it had. */
 size_t opd_ring_release(struct opd_ring *ring);
 const struct perf_event_header *opd_ring_join(struct opd_ring *ring, size_t at, size_t size);
+void opd_ring_expect(struct opd_ring *ring, size_t record_size);
 
 /* The next record, or NULL. */
 static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *ring)
@@ -36,6 +38,9 @@ static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *rin
 
 	if (ring->tail == ring->head)
 		return NULL;
+
+	if (record->size > OPD_RING_AHEAD && ring->tail >= ring->expected)
+		opd_ring_expect(ring, record->size);
 
 	size_t ahead = at + OP_MAX(record->size, OPD_RING_AHEAD);
 

@@ -303,6 +303,8 @@ static void count_pending(struct flush *flush)
 	domain->record.figures[OP_FIGURE_CPU_KHZ] = lround(domain->store->cpu_mhz * 1000);
 	domain->record_due = true;
 	follow_setup(flush);
+	op_vector_reserve(&flush->entries, domain->pending.samples.count);
+	op_vector_reserve(&flush->order, domain->pending.samples.count);
 	count_samples(flush, &domain->pending);
 	opd_pending_clear(&domain->pending);
 	op_strings_deinit(&flush->filter);
