@@ -19,7 +19,11 @@ static bool slept(const struct doings *doings, double length)
 		if (reason >= OP_WAIT_FUTEX)
 			sleep = OP_MAX(sleep, doings->seconds[reason]);
 	}
-	return sleep >= LEAST_SLEEP * length && all - sleep <= MOST_ELSE * length;
+
+	/* The watch began and ended somewhere within a tick. */
+	double least_length = OP_MAX(length - 2.0 * OP_TICK_NS / OP_SECOND, length / 2);
+
+	return sleep >= LEAST_SLEEP * least_length && all - sleep <= MOST_ELSE * length;
 }
 
 static struct doings *doings_of(struct op_intmap *threads, struct op_arena *arena,

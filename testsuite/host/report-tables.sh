@@ -203,6 +203,14 @@ equal "--waits leads with what is held up, and folds idle workers" \
 2.000 futex db client client main;read
 2.000 socket db client client main;read
 1200.000 sleep db - - [300 threads that slept throughout]" "$(rows --session-dir=slow --waits | cut -d' ' -f1,4-)"
+awk 'BEGIN {
+	print "domain 2 db passive\nprocess 20 /bin/pool"
+	for (tenth = 0; tenth < 10; tenth++)
+		for (tid = 20; tid < 40; tid++)
+			print "at", tenth / 10 + 0.05 "\nthread", tid, "worker\nwait futex", tenth % 9 ? 100000 : 10000, "uwork kschedule"
+	print "at 1"
+}' | write_session brief flat
+matches "also if a brief watch covers little of its first and last ticks" '\[20 threads that slept' "$(rows --session-dir=brief --waits)"
 equal "a process that is asked for is not folded" 300 "$(rows --session-dir=slow --waits process:pool | wc -l)"
 equal "other reports leave waits out" 1200 "$(samples . "$(rows --session-dir=slow -l)")"
 equal "event:WAIT gives their stacks, under their reasons" \
