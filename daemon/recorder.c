@@ -32,13 +32,34 @@ struct opd_recorder {
 	unsigned busy;
 };
 
+/* This machine's go last, so that its samples end where dom0's account of CPU time does. */
+static void drain_sources(struct opd_recorder *recorder, bool unasked_too)
+{
+	for (size_t i = OP_COUNT(kinds); i--;)
+		if (recorder->sources[i] && (unasked_too || !kinds[i].sends_unasked))
+			kinds[i].ops->drain(recorder->sources[i]);
+}
+
 static void drain(struct opd_recorder *recorder)
 {
 	recorder->busy++;
-	for (size_t i = 0; i < OP_COUNT(kinds); i++)
-		if (recorder->sources[i])
-			kinds[i].ops->drain(recorder->sources[i]);
+	drain_sources(recorder, true);
 	opd_store_await_names(recorder->context.store);
+	recorder->busy--;
+}
+
+/*
+ * Samples come in during any wait, and the CPU time that they stand for only later.  So that the
+ * next session does not get that time without them, the last drain follows all the waits.
+ */
+static void drain_for_new_session(struct opd_recorder *recorder)
+{
+	drain(recorder);
+	if (!recorder->sampling)
+		return;
+	recorder->busy++;
+	opd_store_await_upkeep(recorder->context.store);
+	drain_sources(recorder, false);
 	recorder->busy--;
 }
 
@@ -315,7 +336,7 @@ static void announce_new_session(struct opd_recorder *recorder, bool reset)
 
 struct op_error *opd_recorder_reset(struct opd_recorder *recorder)
 {
-	drain(recorder);
+	drain_for_new_session(recorder);
 	/* A borrower still wants these samples, and gets them at a flush, written or not. */
 	if (recorder->borrowed)
 		op_error_free(opd_store_flush(recorder->context.store));
@@ -330,7 +351,7 @@ struct op_error *opd_recorder_reset(struct opd_recorder *recorder)
 
 struct op_error *opd_recorder_save(struct opd_recorder *recorder, const char *name)
 {
-	drain(recorder);
+	drain_for_new_session(recorder);
 	recorder->busy++;
 
 	struct op_error *err = opd_store_save(recorder->context.store, name);

@@ -205,8 +205,8 @@ static void drain(struct opd_source *source)
 
 	if (passive->on)
 		opd_guests_measure(passive->guests, OP_XEN_MEASURE_ALL, add_usage);
-	opd_sampling_drain(passive->sampling);
 	opd_guests_await_measures(passive->guests);
+	opd_sampling_drain(passive->sampling);
 }
 
 static void session_changed(struct opd_source *source, bool reset OP_UNUSED)

@@ -178,13 +178,15 @@ struct op_error *opd_domain_load(struct opd_domain *domain);
 
 /* upkeep.c: starts whatever is due, and takes in what is done.  It never waits. */
 void opd_upkeep_tend(struct opd_store *store);
+/* Unlike opd_store_await_upkeep(), this holds up the loop. */
 void opd_upkeep_wait(struct opd_store *store);
-/* The same, but the loop runs meanwhile.  This comes before opd_export_plan(). */
-void opd_upkeep_await(struct opd_store *store);
 /* Brings the sample files up to date, for a time in which nothing is sampled. */
 struct op_error *opd_upkeep_catch_up(struct opd_store *store);
 
-/* The same for a user who asked: failures are tried again, and the loop runs meanwhile. */
+/*
+ * The same for a user who asked: failures are tried again, and the loop runs meanwhile.  This comes
+ * after opd_store_await_upkeep().
+ */
 struct opd_upkeep *opd_export_plan(struct opd_store *store);
 /* For a session that the store is leaving.  `disk` learns which files are to be synced. */
 void opd_export_detach(struct opd_upkeep *export, struct opd_disk *disk);

@@ -299,7 +299,7 @@ static struct op_error *sync_disk(struct opd_store *store, struct opd_disk *disk
 
 struct op_error *opd_store_sync(struct opd_store *store)
 {
-	opd_upkeep_await(store);
+	opd_store_await_upkeep(store);
 
 	struct op_error *err = flush_domains(store);
 
@@ -310,7 +310,7 @@ struct op_error *opd_store_sync(struct opd_store *store)
 
 struct op_error *opd_store_reset(struct opd_store *store)
 {
-	opd_upkeep_await(store);
+	opd_store_await_upkeep(store);
 	op_try(op_session_reset(store->session_dir));
 	op_error_free(op_take(store->early_error));
 	op_vector_each(domain, &store->domains)
@@ -325,7 +325,7 @@ struct op_error *opd_store_save(struct opd_store *store, const char *name)
 	bool sampling = store->sampling;
 
 	op_try(op_session_check_name(store->session_dir, name));
-	opd_upkeep_await(store);
+	opd_store_await_upkeep(store);
 	store->sampling = false;
 	/* What could not be written is in the record as lost, and is no reason to keep the rest
 	 * back. */

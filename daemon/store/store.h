@@ -55,6 +55,8 @@ void opd_store_destroy(struct opd_store *store);
 void opd_store_set_loop(struct opd_store *store, struct opd_loop *loop);
 /* Runs the loop, for a bounded time, until the functions that were hit so far have their names. */
 void opd_store_await_names(struct opd_store *store);
+/* Runs the loop until the thread that writes sample files and merges slices is done. */
+void opd_store_await_upkeep(struct opd_store *store);
 
 /* For a session that only optop will read. */
 void opd_store_omit_sample_files(struct opd_store *store);

@@ -261,7 +261,7 @@ void opd_upkeep_tend(struct opd_store *store)
 	op_warn_error(finish(upkeep));
 }
 
-void opd_upkeep_await(struct opd_store *store)
+void opd_store_await_upkeep(struct opd_store *store)
 {
 	if (!store->upkeep)
 		return;

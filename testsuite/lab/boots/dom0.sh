@@ -69,9 +69,12 @@ between "with the loss, half a second of CPU time at 2 kHz is about 1,000 sample
 second_cpu 0
 echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate
 opcontrol --start --event=TIMER:1000000 --callgraph=0 >/dev/null
+# News of processes has the buffers read all through the reset.
+forks 150 0 &
 opcontrol --reset >/dev/null
+wait $!
 spin 0 0.5
 forks 100 0
 opcontrol --shutdown >/dev/null
-near "a busy dom0's samples make up its CPU time in Xen's account" 100 3 "$(percent "$(taken)" "$(figure Domain-0 cpu-ns)")"
+near "a busy dom0's samples make up its CPU time in Xen's account" 100 2 "$(percent "$(taken)" "$(figure Domain-0 cpu-ns)")"
 finish
