@@ -30,6 +30,13 @@ size_t opd_ring_release(struct opd_ring *ring);
 const struct perf_event_header *opd_ring_join(struct opd_ring *ring, size_t at, size_t size);
 void opd_ring_expect(struct opd_ring *ring, size_t record_size);
 
+/* Has the CPU fetch so many bytes, and the line that comes before them. */
+static inline void opd_ring_fetch(const struct opd_ring *ring, size_t at, ptrdiff_t size)
+{
+	for (ptrdiff_t line = -64; line <= size; line += 64)
+		__builtin_prefetch(ring->data + ((at + line) & (ring->size - 1)));
+}
+
 /* The next record, or NULL. */
 static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *ring)
 {
@@ -38,14 +45,12 @@ static inline const struct perf_event_header *opd_ring_peek(struct opd_ring *rin
 
 	if (ring->tail == ring->head)
 		return NULL;
-
-	if (record->size > OPD_RING_AHEAD && ring->tail >= ring->expected)
-		opd_ring_expect(ring, record->size);
-
-	size_t ahead = at + OP_MAX(record->size, OPD_RING_AHEAD);
-
-	for (ptrdiff_t line = -64; line <= (record->size > OPD_RING_AHEAD ? OPD_RING_START : 0);
-	     line += 64)
-		__builtin_prefetch(ring->data + ((ahead + line) & (ring->size - 1)));
+	if (record->size <= OPD_RING_AHEAD) {
+		opd_ring_fetch(ring, at + OPD_RING_AHEAD, 0);
+	} else {
+		if (ring->tail >= ring->expected)
+			opd_ring_expect(ring, record->size);
+		opd_ring_fetch(ring, at + record->size, OPD_RING_START);
+	}
 	return at + record->size <= ring->size ? record : opd_ring_join(ring, at, record->size);
 }

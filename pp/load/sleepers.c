@@ -10,7 +10,7 @@ struct doings {
 	bool counted;
 };
 
-static bool slept(const struct doings *doings, double length)
+static bool slept(const struct doings *doings, double least_sleep, double most_else)
 {
 	double all = 0, sleep = 0;
 
@@ -19,11 +19,7 @@ static bool slept(const struct doings *doings, double length)
 		if (reason >= OP_WAIT_FUTEX)
 			sleep = OP_MAX(sleep, doings->seconds[reason]);
 	}
-
-	/* The watch began and ended somewhere within a tick. */
-	double least_length = OP_MAX(length - 2.0 * OP_TICK_NS / OP_SECOND, length / 2);
-
-	return sleep >= LEAST_SLEEP * least_length && all - sleep <= MOST_ELSE * length;
+	return sleep >= least_sleep && all - sleep <= most_else;
 }
 
 static struct doings *doings_of(struct op_intmap *threads, struct op_arena *arena,
@@ -64,12 +60,17 @@ void pp_mark_sleepers(const struct pp_selection *selection, struct pp_domain *do
 					      (struct pp_span){ slice->start_ns, slice->end_ns });
 		}
 	}
+
+	double length = (double)(watched.end - watched.start) / OP_SECOND;
+	/* The watch began and ended somewhere within a tick. */
+	double least_length = OP_MAX(length - 2.0 * OP_TICK_NS / OP_SECOND, length / 2);
+
 	op_vector_each(sample, &domain->samples) {
 		struct doings *doings = doings_of(&threads, &arena, domain, sample->thread);
 
 		sample->asleep = sample->reason &&
 				 domain->journal.threads.items[sample->thread].tid != OP_ALL &&
-				 slept(doings, (double)(watched.end - watched.start) / OP_SECOND);
+				 slept(doings, LEAST_SLEEP * least_length, MOST_ELSE * length);
 		domain->sleepers += sample->asleep && !doings->counted;
 		doings->counted |= sample->asleep;
 	}

@@ -52,9 +52,16 @@ static bool is_busy(const struct vcpu *vcpu)
 }
 
 /* The busy vCPUs of a domain have their looks in different rounds. */
-static unsigned rounds_per_span(const struct domain *domain, const struct vcpu *vcpu)
+static unsigned rounds_per_span(const struct vcpu *vcpu, unsigned busy_count)
 {
-	return is_busy(vcpu) ? domain->busy_count : 1;
+	return is_busy(vcpu) ? busy_count : 1;
+}
+
+/* The vCPU stays as many polls behind as it was. */
+static void set_span(struct vcpu *vcpu, double span_ns)
+{
+	vcpu->unpolled_ns *= vcpu->span_ns ? span_ns / (double)vcpu->span_ns : 0;
+	vcpu->span_ns = (uint64_t)span_ns;
 }
 
 static void plan_span(struct opd_poller *poller, const struct domain *domain, struct vcpu *vcpu)
@@ -66,10 +73,10 @@ static void plan_span(struct opd_poller *poller, const struct domain *domain, st
 		span = vcpu->duty * IDLE_SPAN_NS > span * IDLE_DUTY ?
 			       span * IDLE_DUTY / vcpu->duty :
 			       IDLE_SPAN_NS;
-	span = fmax(span, fmax(domain->gap_ns * domain->duty,
-			       shortest_interval(poller) * rounds_per_span(domain, vcpu)));
-	vcpu->unpolled_ns *= vcpu->span_ns ? span / (double)vcpu->span_ns : 0;
-	vcpu->span_ns = (uint64_t)span;
+	span = fmax(span,
+		    fmax(domain->gap_ns * domain->duty,
+			 shortest_interval(poller) * rounds_per_span(vcpu, domain->busy_count)));
+	set_span(vcpu, span);
 }
 
 static void set_duty(struct domain *domain, struct vcpu *vcpu, double duty)
@@ -163,11 +170,11 @@ struct poll opd_pace_choose(struct opd_poller *poller, struct domain *domain, un
 	struct poll poll = { domain, index, 0, 0 };
 	double interval_ns = poller->interval_ns;
 	double span_ns =
-		fmax((double)vcpu->span_ns, interval_ns * (is_busy(vcpu) ? lot->busy_count : 1));
+		fmax((double)vcpu->span_ns, interval_ns * rounds_per_span(vcpu, lot->busy_count));
 	double chance = interval_ns / span_ns;
 	uint64_t weight_ns = (uint64_t)(poller->stretch * span_ns);
 
-	vcpu->span_ns = (uint64_t)span_ns;
+	set_span(vcpu, span_ns);
 	if (is_busy(vcpu)) {
 		poll.ready_ns = poller->draw < chance ? weight_ns : 0;
 		if (lot->left >= 0) {
@@ -264,9 +271,10 @@ uint64_t opd_pace_plan_round(struct opd_poller *poller)
 
 		for (unsigned i = 0; domain->target.look && !domain->gone && i < domain->vcpu_count;
 		     i++)
-			shortest_ns = OP_MIN(shortest_ns,
-					     domain->vcpus[i].span_ns /
-						     rounds_per_span(domain, &domain->vcpus[i]));
+			shortest_ns =
+				OP_MIN(shortest_ns, domain->vcpus[i].span_ns /
+							    rounds_per_span(&domain->vcpus[i],
+									    domain->busy_count));
 	}
 	if (shortest_ns == OPD_POLLER_NEVER)
 		return OPD_POLLER_NEVER;
