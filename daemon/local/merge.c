@@ -36,10 +36,11 @@ static void handle(struct opd_stream *stream, const struct perf_event_header *re
 {
 	if (record->type == PERF_RECORD_SAMPLE) {
 		stream->samples_since_unthrottled++;
-		if (!stream->until_skip || --stream->until_skip)
+		stream->ahead_ns += stream->drift_ns;
+		if (stream->ahead_ns < stream->event->info.count)
 			opd_perf_sample(stream, record);
 		else
-			stream->until_skip = opd_timer_drift(stream->cpu, stream->event_index);
+			stream->ahead_ns -= stream->event->info.count;
 	} else if (!stream->event) {
 		opd_perf_news(stream->perf, record, stream->next_ns);
 	} else if (record->type == PERF_RECORD_LOST) {

@@ -10,13 +10,17 @@
 #include "daemon/source.h"
 
 /*
- * A CPU's timer runs faster than asked by one part in so many, and as many samples are skipped.
+ * By how much a CPU's timer has a shorter period than was asked; the surplus samples are skipped.
  * Else it would keep step with the scheduler's tick, and always miss what follows that; and with
  * the timers of other CPUs and recorders, and always find threads held up by their interrupts.
  */
-static inline unsigned opd_timer_drift(unsigned cpu, unsigned event)
+static inline uint64_t opd_timer_drift(uint64_t period_ns, uint64_t seed, unsigned cpu,
+				       unsigned event)
 {
-	return 64 + (op_hash_seed % 127 + cpu * 37 + event * 59) % 127;
+	/* Multiples of the golden ratio keep far apart. */
+	double part = (double)(seed + (cpu + event * 4099) * OP_HASH_FACTOR) / 0x1p64;
+
+	return (uint64_t)((double)period_ns * (0.005 + 0.011 * part));
 }
 
 /* One descriptor: on a CPU, for the whole machine or for one thread and its descendants. */
@@ -43,7 +47,7 @@ struct opd_stream {
 	uint64_t next_ns;
 	uint64_t lost_told, lost_counted; /* totals: by the kernel's records, and in the store */
 	uint64_t throttled_ns, unthrottled_ns, samples_since_unthrottled;
-	unsigned until_skip; /* for a timer that drifts; else 0 */
+	uint64_t drift_ns, ahead_ns; /* of a timer: in each period, and since the last skip */
 	double throttled_samples; /* the fraction that is not yet counted */
 };
 

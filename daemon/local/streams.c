@@ -242,8 +242,9 @@ static struct op_error *open_stream(struct opd_stream model, opd_handler *on_rea
 	attr->sample_type |= PERF_SAMPLE_TIME;
 	attr->sample_id_all = attr->disabled = attr->watermark = attr->use_clockid = 1;
 	if (stream->event && stream->event->info.is_time && !model.perf->per_task) {
-		stream->until_skip = opd_timer_drift(stream->cpu, stream->event_index);
-		attr->sample_period -= attr->sample_period / stream->until_skip;
+		stream->drift_ns = opd_timer_drift(attr->sample_period, op_hash_seed, stream->cpu,
+						   stream->event_index);
+		attr->sample_period -= stream->drift_ns;
 	}
 	attr->clockid = CLOCK_MONOTONIC;
 	attr->inherit = model.perf->per_task;

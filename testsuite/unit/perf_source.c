@@ -136,6 +136,34 @@ TEST(a_late_interrupt_counts_in_the_mode_that_was_counted)
 	assert_int_equal(seen.offset, 0x4321);
 }
 
+/* Two timers with one period keep step for good, and either may then miss a fifth of the time. */
+TEST(timers_of_two_recorders_seldom_have_one_period)
+{
+	unsigned short random[3] = { 1, 2, 3 };
+	unsigned same = 0;
+
+	for (unsigned pair = 0; pair < 100000; pair++) {
+		uint64_t one = (uint64_t)jrand48(random) << 32;
+		uint64_t other = (uint64_t)jrand48(random) << 32;
+
+		same += opd_timer_drift(250000, one, 0, 0) == opd_timer_drift(250000, other, 1, 0);
+	}
+	assert_in_range(same, 0, 100);
+}
+
+TEST(timers_of_one_recorder_have_periods_of_their_own)
+{
+	op_auto(intmap) struct op_intmap drifts = { 0 };
+
+	for (unsigned cpu = 0; cpu < 1024; cpu++) {
+		uint64_t drift = opd_timer_drift(1000000, UINT64_MAX, cpu, 0);
+
+		assert_in_range(drift, 5000, 16000);
+		op_intmap_insert(&drifts, drift);
+	}
+	assert_int_equal(drifts.count, 1024);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -145,6 +173,8 @@ int main(void)
 		cmocka_unit_test(an_address_in_no_mapping_is_counted_as_it_is),
 		cmocka_unit_test(a_mode_that_the_pmu_cannot_exclude_is_dropped),
 		cmocka_unit_test(a_late_interrupt_counts_in_the_mode_that_was_counted),
+		cmocka_unit_test(timers_of_two_recorders_seldom_have_one_period),
+		cmocka_unit_test(timers_of_one_recorder_have_periods_of_their_own),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
