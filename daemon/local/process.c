@@ -44,6 +44,7 @@ void opd_process_exec(struct opd_process *process, const char *name)
 	op_vector_each(region, &process->regions)
 		opd_image_put(*region);
 	op_vector_deinit(&process->mappings);
+	process->layout = 0;
 	op_vector_deinit(&process->regions);
 	release(op_take(process->program));
 	rename_process(process, name);
@@ -179,6 +180,7 @@ static void insert(struct opd_process *process, struct opd_mapping added)
 	memmove(old + first + count, old + last, after * sizeof(*old));
 	memcpy(old + first, pieces, count * sizeof(*old));
 	process->mappings.count = first + count + after;
+	process->layout = 0;
 }
 
 /* NULL for a file. */

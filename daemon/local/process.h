@@ -17,6 +17,7 @@ struct opd_process {
 	uint32_t pid;
 	char name[OPD_TASK_NAME_SIZE]; /* what it was started as */
 	OP_VECTOR(struct opd_mapping) mappings; /* executable ones, by address */
+	uint64_t layout; /* for the unwinder; 0 after each change of those */
 	size_t last_found[2]; /* a stack goes back and forth between a program and its library */
 	struct opd_mapped_file *program;
 	struct opd_image *task; /* stands for the program where there is none */

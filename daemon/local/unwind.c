@@ -145,6 +145,7 @@ static void start(struct task *task, struct opd_processes *all, struct opd_proce
 		  const struct op_arch *arch)
 {
 	static uint8_t address_bits;
+	static uint64_t layouts;
 
 	task->all = all;
 	task->process = process;
@@ -157,6 +158,7 @@ static void start(struct task *task, struct opd_processes *all, struct opd_proce
 	address_bits = address_bits ?: 64 - __builtin_clzll(getauxval(AT_RANDOM));
 	task->thread.address_bits[0] = address_bits;
 	task->thread.hasty = true;
+	task->thread.layout = process->layout = process->layout ?: ++layouts;
 	task->thread.effort = EFFORT;
 }
 

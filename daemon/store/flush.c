@@ -56,7 +56,7 @@ static uint32_t thread_of(struct flush *flush, const struct opd_sample *sample)
  * Whole stacks may fill three quarters of the tree; the rest is for innermost frames alone.
  * Gives 0 when even that is full.
  */
-static uint32_t node_of(struct flush *flush, const struct opd_sample *sample, bool *cut)
+static uint32_t add_stack(struct flush *flush, const struct opd_sample *sample, bool *cut)
 {
 	struct opd_tree *tree = &flush->domain->tree;
 	size_t limit = flush->domain->limits->stack_nodes, known = tree->nodes.count ?: 1;
@@ -97,7 +97,43 @@ static uint32_t node_of(struct flush *flush, const struct opd_sample *sample, bo
 	return node;
 }
 
-static void count_sample(struct flush *flush, const struct opd_sample *sample)
+/* 0 for a stack that is not worth knowing again, or whose frames do not tell its node. */
+static uint64_t hash_stack(const struct flush *flush, const struct opd_sample *sample)
+{
+	uint64_t hash = op_hash_seed;
+
+	if (sample->depth <= OPD_SHALLOW || flush->filter.count)
+		return 0;
+	for (const struct opd_frame *at = sample->frames; at < sample->frames + sample->depth;
+	     at++) {
+		uint64_t image = at->image->number;
+
+		if (image == OP_NO_IMAGE)
+			return 0;
+		hash = (hash + at->offset + (image << 16 | at->flags) * OP_HASH_FACTOR) *
+		       OP_HASH_FACTOR;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+static uint32_t node_of(struct flush *flush, const struct opd_sample *sample, uint64_t hash,
+			bool *cut)
+{
+	const struct opd_tree *tree = &flush->domain->tree;
+
+	if (!hash)
+		return add_stack(flush, sample, cut);
+	if (opd_tree_known(tree, hash)->hash != hash) {
+		uint32_t node = add_stack(flush, sample, cut);
+
+		*opd_tree_known(tree, hash) = (struct opd_known_stack){ hash, node, *cut };
+	}
+	*cut = opd_tree_known(tree, hash)->cut;
+	return opd_tree_known(tree, hash)->node;
+}
+
+static void count_sample(struct flush *flush, const struct opd_sample *sample, uint64_t hash)
 {
 	struct opd_domain *domain = flush->domain;
 	uint64_t *figures = domain->record.figures;
@@ -118,7 +154,7 @@ static void count_sample(struct flush *flush, const struct opd_sample *sample)
 		return;
 
 	struct op_entry entry = {
-		.node = node_of(flush, sample, &cut),
+		.node = node_of(flush, sample, hash, &cut),
 		.cpu = sample->cpu,
 		.event = domain->events.items[sample->event]->in_record,
 		.reason = sample->reason,
@@ -258,23 +294,30 @@ static void follow_setup(struct flush *flush)
 }
 
 /* The profiled programs have pushed the tree out of the caches, so its misses should overlap. */
-static void expect(struct opd_tree *tree, const struct opd_sample *samples,
-		   const struct opd_frame *frames, size_t count)
+static void count_batch(struct flush *flush, const struct opd_sample *samples, size_t count)
 {
+	struct opd_tree *tree = &flush->domain->tree;
 	uint32_t hashes[BATCH * OPD_SHALLOW];
+	uint64_t stack_hashes[BATCH];
 	size_t expected = 0;
 
-	for (size_t i = 0; i < count; frames += samples[i++].depth) {
+	for (size_t i = 0; i < count; i++) {
+		const struct opd_frame *frames = samples[i].frames;
 		uint32_t hash = 0;
 
 		__builtin_prefetch(samples + i + 2 * BATCH);
 		__builtin_prefetch(frames + 4 * BATCH);
+		stack_hashes[i] = hash_stack(flush, &samples[i]);
 		for (unsigned at = samples[i].depth > OPD_SHALLOW ? 0 : samples[i].depth; at--;)
 			hashes[expected++] = hash = opd_tree_hash(hash, frames[at].image->number,
 								  frames[at].flags,
 								  frames[at].offset);
 	}
 	opd_tree_expect(tree, hashes, expected);
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(opd_tree_known(tree, stack_hashes[i]));
+	for (size_t i = 0; i < count; i++)
+		count_sample(flush, &samples[i], stack_hashes[i]);
 }
 
 static void count_samples(struct flush *flush, struct opd_pending *pending)
@@ -282,14 +325,13 @@ static void count_samples(struct flush *flush, struct opd_pending *pending)
 	const struct opd_frame *frames = pending->frames.items;
 	size_t count = pending->samples.count;
 
-	for (size_t i = 0; i < count; i++) {
-		struct opd_sample *sample = &pending->samples.items[i];
+	for (size_t first = 0; first < count; first += BATCH) {
+		struct opd_sample *samples = &pending->samples.items[first];
+		size_t size = OP_MIN(BATCH, count - first);
 
-		if (i % BATCH == 0)
-			expect(&flush->domain->tree, sample, frames, OP_MIN(BATCH, count - i));
-		sample->frames = frames;
-		frames += sample->depth;
-		count_sample(flush, sample);
+		for (size_t i = 0; i < size; frames += samples[i++].depth)
+			samples[i].frames = frames;
+		count_batch(flush, samples, size);
 	}
 }
 

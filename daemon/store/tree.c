@@ -1,6 +1,7 @@
 #include "daemon/store/tree.h"
 
 #define LOOK_AHEAD 16
+#define MOST_KNOWN 32768
 
 static uint32_t hash_after(uint32_t hash, const struct op_node *node)
 {
@@ -19,6 +20,9 @@ static void make_room(struct opd_tree *tree, unsigned more)
 		op_vector_push(&tree->nodes, (struct op_node){ .image = OP_NO_IMAGE });
 	if (!op_index_reserve(&tree->index, tree->nodes.count + more))
 		return;
+	free(tree->known);
+	tree->known_count = OP_MIN(tree->index.size / 4, MOST_KNOWN);
+	tree->known = op_calloc(tree->known_count, sizeof(*tree->known));
 
 	size_t count = tree->nodes.count;
 	op_auto(free) uint32_t *hashes = op_calloc(count, sizeof(*hashes));
@@ -44,6 +48,7 @@ struct op_error *opd_tree_load(struct opd_tree *tree, struct op_journal *journal
 void opd_tree_deinit(struct opd_tree *tree)
 {
 	free(tree->nodes.items);
+	free(tree->known);
 	op_index_deinit(&tree->index);
 	*tree = (struct opd_tree){ 0 };
 }

@@ -20,7 +20,7 @@ void op_unwinder_begin(struct op_unwinder *unwinder, struct op_thread *thread)
 		op_unwinder_deinit(unwinder);
 	thread->placed = (struct op_code_place){ 0 };
 	if (thread->hasty && !unwinder->recent)
-		unwinder->recent = op_calloc(1 << OP_RECENT_BITS, sizeof(*unwinder->recent));
+		unwinder->recent = op_new(struct op_recent);
 	thread->text.credit = OP_MIN(MAX_CREDIT - unwinder->spent + thread->effort, MAX_CREDIT);
 }
 
@@ -101,7 +101,7 @@ enum op_arrival op_site_arrival(struct op_unwinder *unwinder, struct op_thread *
 		return site->arrival;
 	site->table = keep(unwinder, &rule);
 	if (unwinder->recent)
-		memset(unwinder->recent, 0, sizeof(*unwinder->recent) << OP_RECENT_BITS);
+		memset(unwinder->recent, 0, sizeof(*unwinder->recent));
 	return site->arrival;
 }
 

@@ -14,10 +14,22 @@ struct op_recent_site {
 	const struct op_rule *table; /* the site's, if it is plain */
 };
 
+/* What was last returned to from a depth of a stack.  It is found before that word is read. */
+struct op_step {
+	uint64_t pc, layout;
+	struct op_site *site;
+	const struct op_rule *table; /* the site's, which is plain */
+};
+
+#define OP_STEPS 1024
+
 /* All zeros is a fresh one. */
 struct op_unwinder {
 	struct op_intmap sites;
-	struct op_recent_site *recent; /* for hasty threads */
+	struct op_recent {
+		struct op_recent_site sites[1 << OP_RECENT_BITS];
+		struct op_step steps[OP_STEPS];
+	} * recent; /* for hasty threads */
 	struct op_keymap rules; /* the few that differ */
 	struct op_arena arena;
 	int64_t spent; /* instructions that were decoded, less those that stacks have earned */
@@ -58,9 +70,9 @@ struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *threa
 static inline struct op_recent_site *op_recent_slot(const struct op_unwinder *unwinder,
 						    const struct op_thread *thread)
 {
-	return &unwinder->recent[(thread->placed.offset + (thread->placed.serial << 32)) *
-					 OP_HASH_FACTOR >>
-				 (64 - OP_RECENT_BITS)];
+	return &unwinder->recent->sites[(thread->placed.offset + (thread->placed.serial << 32)) *
+						OP_HASH_FACTOR >>
+					(64 - OP_RECENT_BITS)];
 }
 
 /* What op_site_at() gave there lately, in any process, or NULL. */

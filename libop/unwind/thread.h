@@ -36,6 +36,7 @@ struct op_thread {
 	/* In the lower half and in the upper.  Return addresses are signed above them; 0 means 48.
 	 */
 	uint8_t address_bits[2];
+	uint64_t layout; /* if hasty: not 0, and equal ones have the same code at each address */
 	bool moved; /* it ran on before its stack was read, so no rule is taken on trust */
 	bool hasty; /* between two functions that have tables, the call is not looked for */
 	unsigned effort; /* instructions that may be decoded for a stack, on average */

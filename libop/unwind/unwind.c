@@ -445,6 +445,8 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 	struct op_thread *thread = walk->thread;
 	const struct op_arch *arch = walk->arch;
 	const struct op_stack_copy copy = thread->copy;
+	struct op_step *steps = walk->unwinder->recent->steps;
+	const uint64_t layout = thread->layout;
 	const struct op_rule *rule = walk->site->table;
 	struct caller now = { walk->pc,
 			      walk->sp,
@@ -456,7 +458,6 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 	if (!rule || !op_rule_is_plain(arch, rule) || !op_thread_knows(thread, arch->fp))
 		return frame;
 	for (; frame < last; *++frame = (struct op_unwind_frame){ now.pc, true, false }) {
-		const struct op_recent_site *at;
 		uint64_t sp = (rule->frame.base == arch->sp ? now.sp : now.fp) + rule->frame.offset;
 		uint64_t pc = 0, fp = now.fp, spare = now.spare;
 
@@ -465,9 +466,18 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 		    !read_saved(&copy, sp, rule->spare, &spare))
 			break;
 		pc = op_thread_unsigned(thread, pc);
-		if (!op_thread_place(thread, pc - 1) ||
-		    !(at = op_site_recent(walk->unwinder, thread, true)) || !at->table)
-			break;
+
+		struct op_step *at = &steps[((sp >> 4) + (sp >> 18)) % OP_STEPS];
+
+		if (at->pc != pc || at->layout != layout) {
+			const struct op_recent_site *recent;
+
+			if (!op_thread_place(thread, pc - 1) ||
+			    !(recent = op_site_recent(walk->unwinder, thread, true)) ||
+			    !recent->table)
+				break;
+			*at = (struct op_step){ pc, layout, recent->site, recent->table };
+		}
 		now = (struct caller){ pc,
 				       sp,
 				       fp,

@@ -39,6 +39,13 @@ stacks "also amid code that does" "$entry;trampoline;$any;$end" ./framed trampol
 stacks "and when it has gone before it could be read" "$entry;trampoline;$any;$end" ./late ./plain trampoline
 stacks "a buffer that was never touched is crossed" "$any;$any;hollow;$end" ./plain hollow
 
+gcc -O2 "$SRCDIR/testsuite/stacks/plugins.c" -o plugins -ldl
+for room in 1024 2048; do
+	gcc -O2 -shared -fPIC -DROOM=$room "$SRCDIR/testsuite/stacks/plugins.c" -o $room.so
+done
+succeeds "a library takes the address of one that was unloaded" ./plugins ./1024.so ./2048.so
+stacks "and is unwound by its own rules" "(.*;)?main;use;run;leaf" ./plugins ./1024.so ./2048.so
+
 for linker in bfd gold lld mold; do
 	build "$linker" gcc "-fuse-ld=$linker" -Wl,-z,norelro
 	stacks "a PLT stub from $linker" "$entry;stub;getppid.plt" "./$linker" stub

@@ -153,6 +153,44 @@ TEST(past_the_limit_on_stacks_the_leaf_still_counts)
 	assert_in_range(figure("current/domain5", OP_FIGURE_CUT_STACKS, NULL), 6000, 6100);
 }
 
+TEST(deep_stacks_that_differ_in_one_frame_stay_apart_in_each_session)
+{
+	struct opd_image *images[] = {
+		opd_domain_image(local, &(struct op_image_info){ .name = "/bin/x" }),
+		opd_domain_image(local, &(struct op_image_info){ .name = "/bin/y" }),
+	};
+	enum { DEPTH = 20, KINDS = 3 * DEPTH, TIMES = 5 };
+
+	setup.callgraph = DEPTH;
+	for (unsigned session = 0; session < 2; session++) {
+		op_auto(journal) struct op_journal journal = { 0 };
+		op_auto(intmap) struct op_intmap counts = { 0 };
+
+		for (unsigned n = 0; n < TIMES * KINDS; n++) {
+			unsigned kind = session ? KINDS - 1 - n % KINDS : n % KINDS;
+			struct opd_frame frames[DEPTH], *odd = &frames[kind / 3];
+
+			for (size_t i = 0; i < DEPTH; i++)
+				frames[i] = (struct opd_frame){ images[0], 1, 0 };
+			*odd = (struct opd_frame){ images[kind % 3 == 0], 1 + (kind % 3 == 1),
+						   kind % 3 == 2 ? OPD_FRAME_CUT : 0 };
+			add_stack(local, frames, DEPTH, 1);
+		}
+		assert_ok(opd_store_flush(store));
+		read_journal("current", &journal);
+		op_vector_each(slice, &journal.slices) {
+			for (struct op_entries in = op_slice_entries(&journal, slice);
+			     op_entries_next(&in);)
+				op_intmap_insert(&counts, in.entry.node)->number += in.entry.count;
+		}
+		assert_int_equal(counts.count, KINDS);
+		op_intmap_each(count, &counts)
+			assert_int_equal(count->number, TIMES);
+		assert_int_equal(figure("current", OP_FIGURE_CUT_STACKS, NULL), TIMES * DEPTH);
+		assert_ok(opd_store_reset(store));
+	}
+}
+
 /* Gives a process's anonymous memory a sample, in a function that starts at `offset`. */
 static void add_anonymous(uint32_t tgid, uint64_t offset, const char *function)
 {
@@ -292,6 +330,7 @@ int main(void)
 		STORE_TEST(the_next_daemon_records_that_one_was_killed),
 		STORE_TEST(an_acknowledged_record_outlasts_a_later_one_that_a_power_cut_empties),
 		STORE_TEST(past_the_limit_on_stacks_the_leaf_still_counts),
+		STORE_TEST(deep_stacks_that_differ_in_one_frame_stay_apart_in_each_session),
 		STORE_TEST(
 			anonymous_memory_that_was_forgotten_and_comes_back_keeps_its_file_and_its_names),
 		STORE_TEST(the_memory_of_processes_that_have_ended_is_given_back),
