@@ -11,14 +11,14 @@
 struct op_recent_site {
 	uint64_t offset, serial; /* the second doubled, and plus 1 for a return address */
 	struct op_site *site;
-	const struct op_rule *table; /* the site's, if it is plain */
+	const struct op_rule *table; /* the site's, if it is plain or a root's */
 };
 
 /* What was last returned to from a depth of a stack.  It is found before that word is read. */
 struct op_step {
 	uint64_t pc, layout;
 	struct op_site *site;
-	const struct op_rule *table; /* the site's, which is plain */
+	const struct op_rule *table; /* as in op_recent_site */
 };
 
 #define OP_STEPS 1024

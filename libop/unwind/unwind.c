@@ -457,7 +457,8 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 
 	if (!rule || !op_rule_is_plain(arch, rule) || !op_thread_knows(thread, arch->fp))
 		return frame;
-	for (; frame < last; *++frame = (struct op_unwind_frame){ now.pc, true, false }) {
+	for (; frame < last && rule->kind == OP_RULE_CALL;
+	     *++frame = (struct op_unwind_frame){ now.pc, true, false }) {
 		uint64_t sp = (rule->frame.base == arch->sp ? now.sp : now.fp) + rule->frame.offset;
 		uint64_t pc = 0, fp = now.fp, spare = now.spare;
 
