@@ -258,7 +258,13 @@ static void stop(struct opd_source *source)
 	opd_streams_enable(perf, false, false);
 	opd_streams_enable(perf, true, false);
 	perf->sampling = false;
+	if (!perf->waits)
+		return;
+	/* They would go on growing while the guests are drained. */
 	opd_timer_disarm(perf->waits_timer);
+	read_streams(perf);
+	opd_waits_flush(perf->waits);
+	opd_waits_finish(op_take(perf->waits));
 }
 
 static void drain(struct opd_source *source)

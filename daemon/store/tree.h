@@ -5,7 +5,7 @@
 #include "libop/session/index.h"
 #include "libop/session/journal.h"
 
-/* A deep stack that was added lately.  Its 64-bit hash finds it at a tenth of the cost. */
+/* A deep stack that was added lately.  Its 64-bit hash saves a search for each frame. */
 struct opd_known_stack {
 	uint64_t hash;
 	uint32_t node;
