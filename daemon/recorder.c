@@ -33,33 +33,33 @@ struct opd_recorder {
 };
 
 /* This machine's go last, so that its samples end where dom0's account of CPU time does. */
-static void drain_sources(struct opd_recorder *recorder, bool unasked_too)
+static void drain_sources(struct opd_recorder *recorder)
 {
 	for (size_t i = OP_COUNT(kinds); i--;)
-		if (recorder->sources[i] && (unasked_too || !kinds[i].sends_unasked))
+		if (recorder->sources[i])
 			kinds[i].ops->drain(recorder->sources[i]);
 }
 
 static void drain(struct opd_recorder *recorder)
 {
 	recorder->busy++;
-	drain_sources(recorder, true);
+	drain_sources(recorder);
 	opd_store_await_names(recorder->context.store);
 	recorder->busy--;
 }
 
 /*
  * Samples come in during any wait, and the CPU time that they stand for only later.  So that the
- * next session does not get that time without them, the last drain follows all the waits.
+ * next session does not get that time without them, the sources top up after the waits.
  */
 static void drain_for_new_session(struct opd_recorder *recorder)
 {
-	drain(recorder);
-	if (!recorder->sampling)
-		return;
 	recorder->busy++;
+	drain_sources(recorder);
 	opd_store_await_upkeep(recorder->context.store);
-	drain_sources(recorder, false);
+	for (size_t i = OP_COUNT(kinds); recorder->sampling && i--;)
+		if (recorder->sources[i] && kinds[i].ops->top_up)
+			kinds[i].ops->top_up(recorder->sources[i]);
 	recorder->busy--;
 }
 

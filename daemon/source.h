@@ -40,7 +40,12 @@ struct opd_source_ops {
 	void (*drain)(struct opd_source *source);
 	/* Optional.  Called for the regular flush in place of `drain`; it hardly waits. */
 	void (*tick)(struct opd_source *source);
-	/* Optional.  The session was reset or saved, just after a drain. */
+	/*
+	 * Optional.  After a drain, and just before a reset or a save: hands over what has come in
+	 * since, along with the CPU time that it stands for.
+	 */
+	void (*top_up)(struct opd_source *source);
+	/* Optional.  The session was reset or saved. */
 	void (*session_changed)(struct opd_source *source, bool reset);
 	/* Optional.  The setup's domain lists or images changed. */
 	struct op_error *(*domains_changed)(struct opd_source *source);

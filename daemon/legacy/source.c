@@ -182,6 +182,7 @@ const struct opd_source_ops opd_legacy_source = {
 	.stop = legacy_stop,
 	.drain = legacy_drain,
 	.tick = legacy_tick,
+	.top_up = legacy_tick,
 	.check = legacy_check,
 	.destroy = legacy_destroy,
 };

@@ -360,6 +360,7 @@ const struct opd_source_ops opd_perf_source = {
 	.start = start,
 	.stop = stop,
 	.drain = drain,
+	.top_up = drain,
 	.check = check,
 	.destroy = destroy,
 };

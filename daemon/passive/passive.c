@@ -209,6 +209,11 @@ static void drain(struct opd_source *source)
 	opd_sampling_drain(passive->sampling);
 }
 
+static void top_up(struct opd_source *source)
+{
+	opd_sampling_drain(passive_of(source)->sampling);
+}
+
 static void session_changed(struct opd_source *source, bool reset OP_UNUSED)
 {
 	struct passive *passive = passive_of(source);
@@ -235,6 +240,7 @@ const struct opd_source_ops opd_passive_source = {
 	.stop = stop,
 	.drain = drain,
 	.tick = tick,
+	.top_up = top_up,
 	.session_changed = session_changed,
 	.domains_changed = domains_changed,
 	.check = opd_xen_check,

@@ -120,7 +120,7 @@ static uint64_t hash_stack(const struct flush *flush, const struct opd_sample *s
 static uint32_t node_of(struct flush *flush, const struct opd_sample *sample, uint64_t hash,
 			bool *cut)
 {
-	const struct opd_tree *tree = &flush->domain->tree;
+	struct opd_tree *tree = &flush->domain->tree;
 
 	if (!hash)
 		return add_stack(flush, sample, cut);
@@ -314,8 +314,10 @@ static void count_batch(struct flush *flush, const struct opd_sample *samples, s
 								  frames[at].offset);
 	}
 	opd_tree_expect(tree, hashes, expected);
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(opd_tree_known(tree, stack_hashes[i]));
+	for (size_t i = 0; i < count; i++) {
+		if (stack_hashes[i])
+			__builtin_prefetch(opd_tree_known(tree, stack_hashes[i]));
+	}
 	for (size_t i = 0; i < count; i++)
 		count_sample(flush, &samples[i], stack_hashes[i]);
 }

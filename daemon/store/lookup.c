@@ -4,6 +4,8 @@
 
 #include "daemon/helper/helper.h"
 #include "daemon/store/private.h"
+#include "libop/session/layout.h"
+#include "libutil/file.h"
 #include "libutil/program.h"
 
 #define MOST_OFFSETS 65536 /* in one question */
@@ -13,11 +15,19 @@
 /* The helper may have run out of memory through no fault of the file's. */
 #define TRIES 2
 
+/* The names that are owed to one domain of a saved session. */
+struct debt {
+	size_t file_length;
+	struct op_buffer lines;
+};
+
 struct question {
 	struct opd_image *image; /* with a reference */
 	struct op_count *offsets;
 	size_t count;
 	unsigned tries;
+	struct debt *debt; /* or NULL */
+	uint32_t saved_number; /* the image's, in that session */
 };
 
 struct opd_lookup {
@@ -29,6 +39,7 @@ struct opd_lookup {
 	bool started, asked, broken;
 	size_t files, most_files;
 	uint64_t last_number;
+	struct op_keymap debts; /* by directory */
 };
 
 static void ask_next(struct opd_lookup *lookup)
@@ -80,6 +91,21 @@ static void on_started(void *context)
 	ask_next(lookup);
 }
 
+static void take_answer(const struct question *question, const struct op_symbol *symbol)
+{
+	struct opd_image *image = question->image;
+	struct opd_tap *tap = image->domain->tap;
+	struct debt *debt = question->debt;
+
+	opd_image_add_symbol(image, symbol);
+	if (debt)
+		op_session_symbol_format(question->saved_number, symbol,
+					 !debt->file_length && !debt->lines.size, &debt->lines);
+	/* It got the samples, although they were in an earlier session. */
+	if (image->number == OP_NO_IMAGE && tap && tap->symbol)
+		tap->symbol(tap, image, symbol);
+}
+
 static struct op_error *on_message(void *context, unsigned type, struct op_cursor *body)
 {
 	struct opd_lookup *lookup = context;
@@ -103,7 +129,7 @@ static struct op_error *on_message(void *context, unsigned type, struct op_curso
 	symbol.name = op_cursor_string(body);
 	if (type != OPD_LOOKUP_SYMBOL || body->failed)
 		return op_error_new("its answer makes no sense");
-	opd_image_add_symbol(lookup->questions.items[lookup->first].image, &symbol);
+	take_answer(&lookup->questions.items[lookup->first], &symbol);
 	return NULL;
 }
 
@@ -190,7 +216,7 @@ void opd_lookup_ask(struct opd_lookup *lookup, struct opd_image *image)
 			       (struct question){ opd_image_get(image),
 						  op_memdup(image->hits.items + at,
 							    count * sizeof(struct op_count)),
-						  count, 0 });
+						  .count = count });
 	}
 	op_vector_deinit(&image->hits);
 	image->hits_tried = 0;
@@ -211,4 +237,54 @@ void opd_lookup_wait(struct opd_lookup *lookup)
 	if (!opd_loop_run(lookup->loop, is_answered, lookup, WAIT_NS))
 		op_warn("the session does not have the names of all functions yet, so keep the "
 			"programs that ran");
+}
+
+void opd_lookup_detach(struct opd_lookup *lookup)
+{
+	for (size_t i = lookup->first; i < lookup->questions.count; i++) {
+		struct question *question = &lookup->questions.items[i];
+		const struct opd_domain *domain = question->image->domain;
+
+		if (question->image->number == OP_NO_IMAGE || !domain->directory)
+			continue;
+
+		struct op_keymap_entry *entry = op_keymap_insert(&lookup->debts, domain->directory,
+								 strlen(domain->directory));
+
+		question->debt = entry->pointer = entry->pointer ?: op_new(struct debt);
+		question->debt->file_length = domain->catalog.symbols_length;
+		question->saved_number = question->image->number;
+	}
+}
+
+static struct op_error *pay(struct debt *debt, struct opd_disk *disk, const char *directory)
+{
+	uint64_t bytes = 0;
+	op_auto(folder) struct opd_folder folder = {
+		disk, op_open_beneath(disk->current, *directory ? directory : ".", 0), directory,
+		&bytes
+	};
+
+	if (folder.fd < 0)
+		return op_error_errno("cannot add the last names to the saved session");
+	return opd_folder_append(&folder, OP_SYMBOLS_FILE, &debt->file_length, &debt->lines);
+}
+
+struct op_error *opd_lookup_settle(struct opd_lookup *lookup, struct opd_disk *disk)
+{
+	struct op_error *err = NULL;
+
+	opd_lookup_wait(lookup);
+	for (size_t i = lookup->first; i < lookup->questions.count; i++)
+		lookup->questions.items[i].debt = NULL;
+	op_keymap_each(entry, &lookup->debts) {
+		struct debt *debt = entry->pointer;
+
+		if (disk->room > 0)
+			err = op_error_first(err, pay(debt, disk, entry->key));
+		op_buffer_deinit(&debt->lines);
+		free(debt);
+	}
+	op_keymap_deinit(&lookup->debts);
+	return err;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/loop.h"
+#include "daemon/store/disk.h"
 #include "daemon/store/store.h"
 
 /* Numbers are LEB128. */
@@ -31,3 +32,10 @@ void opd_lookup_release(struct opd_lookup *lookup, struct opd_image *image);
 void opd_lookup_ask(struct opd_lookup *lookup, struct opd_image *image);
 /* Runs the loop until every question is answered, or for some seconds. */
 void opd_lookup_wait(struct opd_lookup *lookup);
+
+/*
+ * A session that is being saved is owed the answers to the questions that are out.  The first
+ * comes before the store leaves it; the second waits for those, and writes them to its `disk`.
+ */
+void opd_lookup_detach(struct opd_lookup *lookup);
+struct op_error *opd_lookup_settle(struct opd_lookup *lookup, struct opd_disk *disk);

@@ -343,9 +343,13 @@ struct op_error *opd_store_save(struct opd_store *store, const char *name)
 
 	store->disk = (struct opd_disk){ .current = -1 };
 	opd_export_detach(export, &saved);
+	if (store->lookup)
+		opd_lookup_detach(store->lookup);
 	err = opd_store_open(store);
 	err = op_error_first(err, opd_store_flush(store));
 	op_warn_error(opd_export_run(store, export));
+	if (store->lookup)
+		op_warn_error(opd_lookup_settle(store->lookup, &saved));
 	op_warn_error(sync_disk(store, &saved));
 	opd_disk_close(&saved);
 	return err;

@@ -75,7 +75,7 @@ struct op_error *opd_store_flush(struct opd_store *store);
 struct op_error *opd_store_sync(struct opd_store *store);
 /* Forgets every count, and empties the session. */
 struct op_error *opd_store_reset(struct opd_store *store);
-/* Flushes, renames the session, and carries on in a new one. */
+/* Flushes, renames the session, and carries on in a new one.  It waits for the old one's names. */
 struct op_error *opd_store_save(struct opd_store *store, const char *name);
 /* Calls `visit` with the record of each domain in the session, the local one first. */
 void opd_store_each_record(struct opd_store *store,

@@ -1,7 +1,6 @@
 #include "daemon/store/tree.h"
 
 #define LOOK_AHEAD 16
-#define MOST_KNOWN 32768
 
 static uint32_t hash_after(uint32_t hash, const struct op_node *node)
 {
@@ -20,9 +19,7 @@ static void make_room(struct opd_tree *tree, unsigned more)
 		op_vector_push(&tree->nodes, (struct op_node){ .image = OP_NO_IMAGE });
 	if (!op_index_reserve(&tree->index, tree->nodes.count + more))
 		return;
-	free(tree->known);
-	tree->known_count = OP_MIN(tree->index.size / 4, MOST_KNOWN);
-	tree->known = op_calloc(tree->known_count, sizeof(*tree->known));
+	free(op_take(tree->known));
 
 	size_t count = tree->nodes.count;
 	op_auto(free) uint32_t *hashes = op_calloc(count, sizeof(*hashes));

@@ -16,8 +16,7 @@ struct opd_known_stack {
 struct opd_tree {
 	OP_VECTOR(struct op_node) nodes;
 	struct op_index index;
-	struct opd_known_stack *known;
-	size_t known_count; /* a power of two */
+	struct opd_known_stack *known; /* NULL until there is a deep stack */
 	size_t written; /* nodes in the file */
 
 	/* The way to the last stack, as the next often starts like it. */
@@ -39,10 +38,16 @@ static inline uint32_t opd_tree_hash(uint32_t parent, uint32_t image, uint32_t f
 /* Stacks up to this depth are to be expected, many at once.  A deeper one is a batch of its own. */
 #define OPD_SHALLOW 8
 
+#define OPD_MOST_KNOWN 32768
+
 /* Where the stack with that hash would be.  It comes after an opd_tree_expect(). */
-static inline struct opd_known_stack *opd_tree_known(const struct opd_tree *tree, uint64_t hash)
+static inline struct opd_known_stack *opd_tree_known(struct opd_tree *tree, uint64_t hash)
 {
-	return &tree->known[hash & (tree->known_count - 1)];
+	size_t count = OP_MIN(tree->index.size / 4, OPD_MOST_KNOWN);
+
+	if (!tree->known)
+		tree->known = op_calloc(count, sizeof(*tree->known));
+	return &tree->known[hash & (count - 1)];
 }
 
 /* Has the CPU fetch what it will need for the frames with these hashes. */

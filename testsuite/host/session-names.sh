@@ -40,6 +40,21 @@ wait
 rm later
 equal "a helper that is killed is replaced" 20 "$(named in_later session:kept)"
 
+# One program runs before a save, and one while it waits for that one's names.
+build before in_before
+build during in_during
+kill -STOP "$(helper)"
+./before 15
+opcontrol --save=slow >/dev/null &
+sleep 0.5
+./during 45
+kill -CONT "$(helper)"
+wait
+opcontrol --dump
+rm before during
+equal "a save waits for names" 15 "$(named in_before session:slow)"
+equal "and what runs meanwhile has its own" 45 "$(named in_during session:slow,current)"
+
 build running in_running && ./running 10
 opcontrol --reset >/dev/null
 ./running 25
