@@ -7,8 +7,9 @@
 
 static struct pp_symbol *intern(struct pp_image *image, struct op_symbol found)
 {
-	const uint64_t key[] = { found.offset, op_name_is_bounds(found.name) };
-	struct op_keymap_entry *entry = op_keymap_insert(&image->table.functions, key, sizeof(key));
+	bool nameless = op_name_is_bounds(found.name);
+	struct op_intmap_slot *entry =
+		op_intmap_insert(&image->table.functions[nameless], found.offset);
 
 	if (entry->pointer)
 		return entry->pointer;
@@ -19,7 +20,7 @@ static struct pp_symbol *intern(struct pp_image *image, struct op_symbol found)
 				    .size = found.size,
 				    .address = pp_image_address(image, found.offset),
 				    .number = UNNUMBERED,
-				    .nameless = key[1] };
+				    .nameless = nameless };
 	const char *path = image->info ? image->info->name : image->name;
 
 	if (symbol.nameless)

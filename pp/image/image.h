@@ -32,7 +32,10 @@ struct pp_symbol_table {
 	pthread_mutex_t plt_lock; /* for reading the object's PLT, which is done on demand */
 	struct pp_symbol **made; /* by number, up to the last extent */
 	struct op_intmap stubs; /* the same for the numbers after that */
-	struct op_keymap functions, inlined; /* those of pp_image_functions() */
+	/* Those of pp_image_functions(): with names and with only bounds, by offset; and by name.
+	 */
+	struct op_intmap functions[2];
+	struct op_keymap inlined;
 };
 
 struct pp_image {

@@ -43,8 +43,7 @@ uint32_t pp_frames_host(struct pp_graph *graph, const struct pp_domain *domain)
 			pp_joint_name(host_name(graph->sides[0].selection->domains.items[0]),
 				      host_name(graph->sides[1].selection->domains.items[0]));
 
-	return pp_graph_frame(graph, (struct pp_frame){ .kind = PP_FRAME_HOST, .name = name },
-			      NULL);
+	return pp_graph_frame(graph, (struct pp_frame){ .kind = PP_FRAME_HOST, .name = name });
 }
 
 /* A guest's name outlasts its id. */
@@ -108,8 +107,7 @@ uint32_t pp_frames_domain(struct pp_graph *graph, const struct pp_domain *domain
 							   numbered_name(both[1], ids[1]));
 
 	return pp_graph_frame(
-		graph, (struct pp_frame){ .kind = PP_FRAME_DOMAIN, .name = name, .detail = plain },
-		NULL);
+		graph, (struct pp_frame){ .kind = PP_FRAME_DOMAIN, .name = name, .detail = plain });
 }
 
 /* As the domain knew it: without the suffix that keeps namesakes apart, or a region's range. */
@@ -141,10 +139,10 @@ uint32_t pp_frames_image(struct pp_graph *graph, enum pp_frame_kind kind, const 
 	op_auto(free) char *path = image ? image_path(image) : op_strdup("");
 	op_auto(free) char *paired = image ? paired_name(graph, image) : NULL;
 
-	return pp_graph_frame(
-		graph,
-		(struct pp_frame){ .kind = kind, .name = name ?: short_name(path), .detail = path },
-		paired);
+	return pp_graph_frame(graph, (struct pp_frame){ .kind = kind,
+							.name = name ?: short_name(path),
+							.detail = path,
+							.image = paired });
 }
 
 static enum pp_frame_kind kind_of(const struct pp_image *image, bool is_kernel)
@@ -205,12 +203,13 @@ uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol, bo
 				  .inlined = symbol->inlined,
 				  .name = name,
 				  .detail = is_label ? name : path,
+				  .image = is_label ? NULL : paired,
 				  .mangled = *name == '['  ? name :
 					     symbol->plain ? symbol->shown :
 							     symbol->name,
 				  .build_id = image->info ? image->info->build_id : NULL };
 
-	symbol->mark = 1 + pp_graph_frame(graph, frame, is_label ? NULL : paired);
+	symbol->mark = 1 + pp_graph_frame(graph, frame);
 	return symbol->mark - 1;
 }
 
@@ -218,5 +217,5 @@ uint32_t pp_frames_mark(struct pp_graph *graph, enum pp_frame_kind kind, const c
 {
 	op_auto(free) char *name = op_format("[%s]", word);
 
-	return pp_graph_frame(graph, (struct pp_frame){ .kind = kind, .name = name }, NULL);
+	return pp_graph_frame(graph, (struct pp_frame){ .kind = kind, .name = name });
 }

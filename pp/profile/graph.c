@@ -29,38 +29,59 @@ void pp_graph_deinit(struct pp_graph *graph)
 	op_intmap_deinit(&graph->children);
 }
 
-const char *pp_graph_string(struct pp_graph *graph, const char *text)
+static struct op_keymap_entry *intern(struct pp_graph *graph, const char *text)
 {
-	op_auto(free) char *printable =
-		text && text[op_printable_length(text)] ? op_printable(text) : NULL;
+	size_t length = op_printable_length(text);
+	op_auto(free) char *printable = text[length] ? op_printable(text) : NULL;
 
-	text = printable ?: text;
-	return text ? op_keymap_insert(&graph->strings, text, strlen(text))->key : NULL;
+	return op_keymap_insert(&graph->strings, printable ?: text,
+				printable ? strlen(printable) : length);
 }
 
-uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame, const char *image)
+const char *pp_graph_string(struct pp_graph *graph, const char *text)
+{
+	return text ? intern(graph, text)->key : NULL;
+}
+
+/*
+ * Where the numbers of a frame are kept.  Most names have one frame, so those of the first are kept
+ * with the name.  Each half has a number plus one, or 0: that of the inlined frame is above.
+ */
+static uint64_t *numbers_of(struct pp_graph *graph, struct op_keymap_entry *name,
+			    const struct pp_frame *frame)
+{
+	if (!name->number || graph->request.by_name)
+		return &name->number;
+
+	const struct pp_frame *first =
+		&graph->frames.items[((uint32_t)name->number ?: name->number >> 32) - 1];
+	const uintptr_t key[] = { (uintptr_t)name, frame->kind, (uintptr_t)frame->image };
+
+	if (first->kind == frame->kind && first->image == frame->image)
+		return &name->number;
+	return &op_keymap_insert(&graph->frame_keys, key, sizeof(key))->number;
+}
+
+uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame)
 {
 	bool is_plain = frame.mangled && !strcmp(frame.mangled, frame.name);
-
-	frame.name = pp_graph_string(graph, frame.name);
-	frame.detail = pp_graph_string(graph, frame.detail ?: "");
-
-	uintptr_t key[] = { (uintptr_t)frame.name, frame.kind,
-			    (uintptr_t)(pp_graph_string(graph, image) ?: frame.detail) };
-	struct op_keymap_entry *entry = op_keymap_insert(
-		&graph->frame_keys, key, graph->request.by_name ? sizeof(*key) : sizeof(key));
-	/* Each half has a frame's number plus one: that of the inlined one is above. */
+	struct op_keymap_entry *name = intern(graph, frame.name);
 	unsigned shift = frame.inlined ? 32 : 0;
 
-	if (!(uint32_t)(entry->number >> shift)) {
-		frame.function = entry->number ? (entry->number >> (32 - shift)) - 1 :
-						 graph->frames.count;
+	frame.name = name->key;
+	frame.detail = pp_graph_string(graph, frame.detail ?: "");
+	frame.image = pp_graph_string(graph, frame.image) ?: frame.detail;
+
+	uint64_t *numbers = numbers_of(graph, name, &frame);
+
+	if (!(uint32_t)(*numbers >> shift)) {
+		frame.function = *numbers ? (*numbers >> (32 - shift)) - 1 : graph->frames.count;
 		frame.mangled = is_plain ? frame.name : pp_graph_string(graph, frame.mangled);
 		frame.build_id = pp_graph_string(graph, frame.build_id);
 		op_vector_push(&graph->frames, frame);
-		entry->number |= (uint64_t)graph->frames.count << shift;
+		*numbers |= (uint64_t)graph->frames.count << shift;
 	}
-	return (uint32_t)(entry->number >> shift) - 1;
+	return (uint32_t)(*numbers >> shift) - 1;
 }
 
 static uint32_t add_node(struct pp_graph *graph, uint32_t parent, uint32_t frame)

@@ -32,6 +32,7 @@ struct pp_frame {
 	uint32_t rank; /* set by pp_graph_sort(): its place in order of name */
 	const char *name;
 	const char *detail; /* a function's image, a process's program, or a domain's plain name */
+	const char *image; /* tells frames of one name apart; the detail, unless it is given */
 	const char *mangled, *build_id; /* or NULL */
 };
 
@@ -144,11 +145,8 @@ void pp_graph_deinit(struct pp_graph *graph);
 
 /* A printable copy that lasts as long as the graph.  NULL for NULL. */
 const char *pp_graph_string(struct pp_graph *graph, const char *text);
-/*
- * These two find or add one, and give its number.  The frame's strings are copied.  `image`, unless
- * NULL, stands for its detail in telling frames apart.
- */
-uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame, const char *image);
+/* These two find or add one, and give its number.  The frame's strings are copied. */
+uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame);
 uint32_t pp_graph_child(struct pp_graph *graph, uint32_t parent, uint32_t frame);
 void pp_graph_sort(struct pp_graph *graph);
 

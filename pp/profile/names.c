@@ -5,60 +5,115 @@
 #include "pp/select/images.h"
 #include "pp/select/symbols.h"
 
-struct pp_image_names {
-	struct pp_image *image;
-	OP_VECTOR(struct op_count) offsets; /* each with its node's index in `starts` */
-	OP_VECTOR(struct pp_symbol *) functions;
-};
-
 struct naming {
-	uint32_t *starts;
-	OP_VECTOR(struct op_count) wanted; /* nodes, each with its domain's number */
+	struct pp_names *names;
 	OP_VECTOR(struct pp_image_names *) images;
 	enum pp_demangle style;
 };
 
-struct pp_named pp_node_place(const struct pp_domain *domain, const struct op_node *node)
+uint64_t pp_node_offset(const struct pp_domain *domain, const struct op_node *node)
 {
 	const struct pp_numbered *numbered = &domain->numbered.items[node->image];
 	/* A call that never returns may be the last thing in its function. */
 	uint64_t offset = node->offset - ((node->flags & OP_FRAME_RETURN) && node->offset);
 
-	return (struct pp_named){
-		numbered->image,
-		offset + pp_image_bias(numbered->image, numbered->is_kernel, numbered->anon_start),
-	};
+	return offset + pp_image_bias(numbered->image, numbered->is_kernel, numbered->anon_start);
 }
 
-/* Lists the nodes that are needed, and asks for their images. */
-static void want_nodes(struct naming *naming, uint32_t *met, struct pp_selection *selection,
-		       struct pp_domain *domain, bool leaves_only)
+static size_t run_count(const struct pp_domain *domain)
 {
-	const struct op_node *nodes = domain->journal.nodes.items;
+	return domain->journal.nodes.count / 64 + 1;
+}
 
-	op_vector_each(sample, &domain->samples) {
-		for (uint32_t at = sample->node; at && !met[at]; at = nodes[at].parent) {
-			met[at] = true;
-			op_vector_push(&naming->wanted, (struct op_count){ at, domain->number });
-			if (nodes[at].image < domain->journal.images.count)
-				pp_domain_image(selection, domain, nodes[at].image);
-			domain->numbered.items[nodes[at].image].image->wanted = true;
-			if (leaves_only)
-				break;
+static void want_node(struct pp_node_run *runs, uint32_t node)
+{
+	runs[node / 64].bits |= (uint64_t)(node != 0) << node % 64;
+}
+
+static void want_image(struct pp_selection *selection, struct pp_domain *domain, uint32_t number)
+{
+	if (number < domain->journal.images.count &&
+	    (number >= domain->numbered.count || !domain->numbered.items[number].image))
+		pp_domain_image(selection, domain, number);
+	domain->numbered.items[number].image->wanted = true;
+}
+
+/*
+ * Marks the nodes that are needed, and asks for their images.  A parent comes before its children,
+ * so one pass from the end finds them all, with no jumping about in a long journal.
+ */
+static struct pp_node_run *want_nodes(struct pp_selection *selection, struct pp_domain *domain,
+				      bool leaves_only)
+{
+	struct pp_node_run *runs = op_calloc(run_count(domain), sizeof(*runs));
+
+	op_vector_each(sample, &domain->samples)
+		want_node(runs, sample->node);
+	for (size_t run = run_count(domain); run--;) {
+		for (uint64_t done = 0; runs[run].bits != done;) {
+			unsigned bit = 63 - __builtin_clzll(runs[run].bits ^ done);
+			const struct op_node *node = &domain->journal.nodes.items[64 * run + bit];
+
+			done |= UINT64_C(1) << bit;
+			want_image(selection, domain, node->image);
+			if (!leaves_only)
+				want_node(runs, node->parent);
 		}
+	}
+	return runs;
+}
+
+static void add_call(struct naming *naming, const struct pp_domain *domain,
+		     const struct op_node *node, bool leaves_only)
+{
+	struct pp_names *names = naming->names;
+	const struct pp_numbered *numbered = &domain->numbered.items[node->image];
+	struct pp_image_names *image = &names->images[numbered->image->number];
+
+	if (!image->image)
+		op_vector_push(&naming->images, image);
+	image->image = numbered->image;
+	op_vector_push(&image->offsets,
+		       (struct op_count){ pp_node_offset(domain, node), names->calls.count });
+	op_vector_push(
+		&names->calls,
+		(struct pp_call){ .parent = node->parent && !leaves_only ?
+						    pp_names_call(names, domain, node->parent) :
+						    0,
+				  .image = numbered->image->number,
+				  .is_kernel = numbered->is_kernel,
+				  .cut = (node->flags & OP_FRAME_CUT) != 0 });
+}
+
+static void add_calls(struct naming *naming, const struct pp_domain *domain, bool leaves_only)
+{
+	struct pp_node_run *runs = naming->names->runs[domain->number];
+
+	for (size_t run = 0; run < run_count(domain); run++) {
+		runs[run].first = naming->names->calls.count;
+		for (uint64_t left = runs[run].bits; left; left &= left - 1)
+			add_call(naming, domain,
+				 &domain->journal.nodes.items[64 * run + __builtin_ctzll(left)],
+				 leaves_only);
 	}
 }
 
-static void add_functions(struct pp_image_names *names, uint64_t offset, enum pp_demangle style)
+/* Gives where the functions at an offset begin in the list.  Those of the last began at `last`. */
+static uint32_t add_functions(struct pp_image_names *names, uint64_t offset, uint32_t last,
+			      enum pp_demangle style)
 {
 	struct pp_symbol *found[PP_MAX_NESTING];
 	size_t depth = pp_image_functions(names->image, offset, found, OP_COUNT(found));
+	size_t count = names->functions.count;
 
+	if (depth == 1 && last + 1 == count && names->functions.items[last].symbol == *found)
+		return last;
 	for (size_t i = 0; i < depth; i++) {
 		pp_symbol_demangle(found[i], style);
-		op_vector_push(&names->functions, found[i]);
+		op_vector_push(&names->functions,
+			       (struct pp_function){ found[i], .is_last = i + 1 == depth });
 	}
-	op_vector_push(&names->functions, NULL);
+	return count;
 }
 
 static void name_image(void *context, size_t index)
@@ -70,11 +125,9 @@ static void name_image(void *context, size_t index)
 	op_sort_counts(names->offsets.items, names->offsets.count);
 	pp_image_prepare(names->image, names->offsets.items, names->offsets.count);
 	op_vector_each(offset, &names->offsets) {
-		if (offset == names->offsets.items || offset->key != offset[-1].key) {
-			start = names->functions.count;
-			add_functions(names, offset->key, naming->style);
-		}
-		naming->starts[offset->count] = start;
+		if (offset == names->offsets.items || offset->key != offset[-1].key)
+			start = add_functions(names, offset->key, start, naming->style);
+		naming->names->calls.items[offset->count].function = start;
 	}
 	op_vector_deinit(&names->offsets);
 }
@@ -82,56 +135,32 @@ static void name_image(void *context, size_t index)
 void pp_names_find(struct pp_names *names, struct pp_selection *selection,
 		   const struct pp_graph_request *request)
 {
-	struct naming naming = { .style = selection->options->demangle };
-	size_t nodes = 0;
+	struct naming naming = { names, .style = selection->options->demangle };
 
-	names->firsts = op_calloc(selection->domains.count, sizeof(*names->firsts));
-	op_vector_each(domain, &selection->domains) {
-		names->firsts[(*domain)->number] = nodes;
-		nodes += (*domain)->journal.nodes.count;
-	}
-	naming.starts = names->starts = op_calloc(nodes, sizeof(*names->starts));
+	names->domain_count = selection->domains.count;
+	names->runs = op_calloc(names->domain_count, sizeof(*names->runs));
 	op_vector_each(domain, &selection->domains)
-		want_nodes(&naming, names->starts + names->firsts[(*domain)->number], selection,
-			   *domain, request->leaves_only);
+		names->runs[(*domain)->number] =
+			want_nodes(selection, *domain, request->leaves_only);
 	if (!request->images_only)
 		pp_images_load(selection);
 	pp_find_inner_functions(selection);
-	names->count = selection->images.count;
-	names->images = op_calloc(names->count, sizeof(*names->images));
-	op_vector_each(node, &naming.wanted) {
-		const struct pp_domain *domain = selection->domains.items[node->count];
-		struct pp_named place =
-			pp_node_place(domain, &domain->journal.nodes.items[node->key]);
-		struct pp_image_names *image = &names->images[place.image->number];
-
-		if (!image->image)
-			op_vector_push(&naming.images, image);
-		image->image = place.image;
-		op_vector_push(
-			&image->offsets,
-			(struct op_count){ place.offset, names->firsts[node->count] + node->key });
-	}
-	op_vector_deinit(&naming.wanted);
+	names->image_count = selection->images.count;
+	names->images = op_calloc(names->image_count, sizeof(*names->images));
+	op_vector_add(&names->calls);
+	op_vector_each(domain, &selection->domains)
+		add_calls(&naming, *domain, request->leaves_only);
 	pp_parallel("naming functions", naming.images.count, name_image, &naming);
 	op_vector_deinit(&naming.images);
 }
 
-struct pp_symbol *const *pp_names_at(const struct pp_names *names, const struct pp_domain *domain,
-				     uint32_t node)
-{
-	const struct pp_image *image =
-		domain->numbered.items[domain->journal.nodes.items[node].image].image;
-
-	return names->images[image->number].functions.items +
-	       names->starts[names->firsts[domain->number] + node];
-}
-
 void pp_names_deinit(struct pp_names *names)
 {
-	for (size_t i = 0; i < names->count; i++)
+	for (size_t i = 0; i < names->image_count; i++)
 		op_vector_deinit(&names->images[i].functions);
-	free(names->firsts);
-	free(names->starts);
+	for (size_t i = 0; i < names->domain_count; i++)
+		free(names->runs[i]);
+	free(names->runs);
 	free(names->images);
+	op_vector_deinit(&names->calls);
 }

@@ -4,11 +4,38 @@
 #include "pp/image/symbols.h"
 #include "pp/profile/graph.h"
 
+struct pp_function {
+	struct pp_symbol *symbol;
+	uint32_t frame; /* in the graph, plus one; 0 until it has one */
+	bool is_last; /* nothing is inlined into it there */
+};
+
+/* A node of a journal that a selected stack passes through.  They lie close together, in order. */
+struct pp_call {
+	uint32_t parent; /* or 0 */
+	uint32_t image : 30; /* its number in the selection */
+	uint32_t is_kernel : 1, cut : 1;
+	uint32_t function; /* the first, in its image's list */
+	uint32_t node, base; /* where it was last put in the graph, and below what; or zeros */
+};
+
+struct pp_image_names {
+	struct pp_image *image;
+	OP_VECTOR(struct op_count) offsets; /* each with the number of its call */
+	OP_VECTOR(struct pp_function) functions;
+};
+
+/* For 64 nodes of a journal: a bit for each that has a call, and the number of the first call. */
+struct pp_node_run {
+	uint64_t bits;
+	uint32_t first;
+};
+
 struct pp_names {
 	struct pp_image_names *images; /* by their numbers in the selection */
-	size_t count;
-	uint32_t *starts; /* for the nodes of all domains: where each begins in its image's list */
-	size_t *firsts; /* for each domain: where it begins in `starts` */
+	struct pp_node_run **runs; /* for each domain */
+	size_t image_count, domain_count;
+	OP_VECTOR(struct pp_call) calls; /* from 1 on */
 };
 
 /* Loads the images that the samples' stacks pass through, as far as they are needed. */
@@ -16,13 +43,21 @@ void pp_names_find(struct pp_names *names, struct pp_selection *selection,
 		   const struct pp_graph_request *request);
 void pp_names_deinit(struct pp_names *names);
 
-/* What a node of the domain's journal lies in. */
-struct pp_named {
-	struct pp_image *image;
-	uint64_t offset;
-};
+/* The offset in its image that a node of the domain's journal stands for. */
+uint64_t pp_node_offset(const struct pp_domain *domain, const struct op_node *node);
 
-struct pp_named pp_node_place(const struct pp_domain *domain, const struct op_node *node);
-/* The function there, then those inlined into it, and NULL. */
-struct pp_symbol *const *pp_names_at(const struct pp_names *names, const struct pp_domain *domain,
-				     uint32_t node);
+/* The number of the call for a sample's node. */
+static inline uint32_t pp_names_call(const struct pp_names *names, const struct pp_domain *domain,
+				     uint32_t node)
+{
+	const struct pp_node_run *run = &names->runs[domain->number][node / 64];
+
+	return run->first + __builtin_popcountll(run->bits & ((UINT64_C(1) << node % 64) - 1));
+}
+
+/* The function there, and after it those that are inlined into it. */
+static inline struct pp_function *pp_names_at(const struct pp_names *names,
+					      const struct pp_call *call)
+{
+	return &names->images[call->image].functions.items[call->function];
+}

@@ -8,11 +8,6 @@
 #include "pp/select/images.h"
 #include "pp/select/symbols.h"
 
-/* Where a node of a journal was last put, and below what. */
-struct placed {
-	uint32_t base, node;
-};
-
 /* What the graph calls a thread of a journal. */
 struct thread_names {
 	const char *process, *thread; /* NULL until it is met */
@@ -33,7 +28,6 @@ struct placer {
 
 	/* For the domain at hand: */
 	struct pp_domain *domain;
-	struct placed *placed;
 	struct thread_names *threads;
 };
 
@@ -100,50 +94,52 @@ static const struct thread_names *names_of(struct placer *placer, uint32_t numbe
 	return names;
 }
 
-static uint32_t add_functions(struct placer *placer, uint32_t parent, uint32_t node)
+static uint32_t add_functions(struct placer *placer, uint32_t parent, const struct pp_call *call)
 {
-	const struct pp_domain *domain = placer->domain;
-	bool is_kernel = domain->numbered.items[domain->journal.nodes.items[node].image].is_kernel;
-
-	for (struct pp_symbol *const *symbol = pp_names_at(&placer->names, domain, node); *symbol;
-	     symbol++)
-		parent = pp_graph_child(placer->graph, parent,
-					pp_frames_function(placer->graph, *symbol, is_kernel));
-	return parent;
+	for (struct pp_function *function = pp_names_at(&placer->names, call);; function++) {
+		if (!function->frame)
+			function->frame = 1 + pp_frames_function(placer->graph, function->symbol,
+								 call->is_kernel);
+		parent = pp_graph_child(placer->graph, parent, function->frame - 1);
+		if (function->is_last)
+			return parent;
+	}
 }
 
 /* A stack's symbols lie all over memory, and their misses in the CPU's caches should overlap. */
 static void expect_path(const struct placer *placer)
 {
-	op_vector_each(node, &placer->path)
-		__builtin_prefetch(&(*pp_names_at(&placer->names, placer->domain, *node))->mark);
-	op_vector_each(node, &placer->path) {
-		const struct pp_symbol *symbol =
-			*pp_names_at(&placer->names, placer->domain, *node);
+	const struct pp_call *calls = placer->names.calls.items;
 
-		if (!symbol->mark)
-			__builtin_prefetch(symbol->shown);
+	op_vector_each(at, &placer->path) {
+		const struct pp_function *function = pp_names_at(&placer->names, &calls[*at]);
+
+		if (!function->frame) {
+			__builtin_prefetch(function->symbol);
+			__builtin_prefetch(function->symbol + 1);
+		}
 	}
 }
 
 static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 {
-	const struct op_node *nodes = placer->domain->journal.nodes.items;
+	struct pp_call *calls = placer->names.calls.items;
 	uint32_t at = leaf;
 
-	for (placer->path.count = 0; at && placer->placed[at].base != base; at = nodes[at].parent)
+	for (placer->path.count = 0; at && calls[at].base != base; at = calls[at].parent)
 		op_vector_push(&placer->path, at);
 	expect_path(placer);
 
-	uint32_t parent = at ? placer->placed[at].node : base;
+	uint32_t parent = at ? calls[at].node : base;
 
 	while (placer->path.count) {
-		at = placer->path.items[--placer->path.count];
-		if (nodes[at].flags & OP_FRAME_CUT)
+		struct pp_call *call = &calls[placer->path.items[--placer->path.count]];
+
+		if (call->cut)
 			parent = pp_graph_child(placer->graph, parent,
 						mark(placer, &placer->cut, PP_FRAME_CUT, "cut"));
-		parent = add_functions(placer, parent, at);
-		placer->placed[at] = (struct placed){ base, parent };
+		call->base = base;
+		call->node = parent = add_functions(placer, parent, call);
 	}
 	return parent;
 }
@@ -167,9 +163,11 @@ static uint32_t before_scheduler(const struct pp_graph *graph, uint32_t leaf)
 }
 
 static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp_sample *sample,
-			   const struct pp_image *image)
+			   uint32_t number)
 {
 	struct pp_graph *graph = placer->graph;
+	struct pp_call *call = &placer->names.calls.items[number];
+	const struct pp_image *image = placer->names.images[call->image].image;
 	const struct op_journal *journal = &placer->domain->journal;
 	const struct thread_names *names = names_of(placer, sample->thread);
 	bool has_stack = sample->reason ||
@@ -184,22 +182,19 @@ static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp
 				      mark(placer, &placer->reasons[sample->reason],
 					   PP_FRAME_REASON, op_wait_reason_names[sample->reason]));
 	if (has_stack && !graph->request.leaves_only) {
-		uint32_t leaf = add_stack(placer, base, sample->node);
+		uint32_t leaf = add_stack(placer, base, number);
 
 		return sample->reason && graph->request.one_unit ? before_scheduler(graph, leaf) :
 								   leaf;
 	}
-
-	struct placed *placed = &placer->placed[sample->node];
-
-	if (placed->base != base) {
-		placed->base = base;
+	if (call->base != base) {
+		call->base = base;
 		if (!has_process || image != names->app)
 			base = pp_graph_child(graph, base,
 					      pp_frames_image(graph, PP_FRAME_IMAGE, NULL, image));
-		placed->node = add_functions(placer, base, sample->node);
+		call->node = add_functions(placer, base, call);
 	}
-	return placed->node;
+	return call->node;
 }
 
 static void add_cells(struct placer *placer, const struct pp_sample *sample, struct pp_cell cell)
@@ -239,29 +234,33 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 	struct pp_domain *domain = placer->domain;
 	struct pp_graph *graph = placer->graph;
 	uint32_t host = pp_frames_host(graph, domain);
+	bool filters = pp_filters_symbols(placer->selection->options);
 	const char *rest;
 
 	op_vector_each(sample, &domain->samples) {
-		struct pp_named place =
-			pp_node_place(domain, &domain->journal.nodes.items[sample->node]);
+		uint32_t number = pp_names_call(&placer->names, domain, sample->node);
+		const struct pp_call *call = &placer->names.calls.items[number];
+		struct pp_image *image = placer->names.images[call->image].image;
 
 		if (!sample->count || !event_nodes[sample->event] ||
-		    !pp_admits_offset(placer->selection, place.image, place.offset))
+		    (filters &&
+		     !pp_admits_offset(
+			     placer->selection, image,
+			     pp_node_offset(domain, &domain->journal.nodes.items[sample->node]))))
 			continue;
 
-		unsigned id = domain->record ? 0 : pp_xenoprof_domain(place.image, &rest);
+		unsigned id = domain->record ? 0 : pp_xenoprof_domain(image, &rest);
 		uint32_t lane = lane_of(placer, domain->guest, id ?: domain->guest->id);
 		uint32_t node = add_sample(
 			placer, domain_node(placer, event_nodes[sample->event], host, lane), sample,
-			place.image);
+			number);
 
 		graph->nodes.items[node].samples[placer->side_number] += sample->count;
 		if (graph->request.most_steps)
 			add_cells(placer, sample, (struct pp_cell){ .node = node, .lane = lane });
 		if (!sample->reason && !graph->request.images_only)
 			pp_nameless_count(placer->nameless, placer->selection,
-					  *pp_names_at(&placer->names, domain, sample->node),
-					  sample->count);
+					  pp_names_at(&placer->names, call)->symbol, sample->count);
 	}
 }
 
@@ -336,10 +335,8 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 			if (domain->events.items[i].has_samples)
 				event_nodes[i] = event_node(graph, side, &domain->events.items[i]);
 		}
-		placer.placed = op_calloc(domain->journal.nodes.count, sizeof(*placer.placed));
 		placer.threads = op_calloc(domain->journal.threads.count, sizeof(*placer.threads));
 		place_domain(&placer, event_nodes);
-		free(placer.placed);
 		free(placer.threads);
 		op_vector_deinit(&domain->samples);
 	}

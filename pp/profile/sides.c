@@ -80,8 +80,7 @@ static uint32_t event_node(struct pp_graph *graph, size_t side, const struct pp_
 		.node = pp_graph_child(
 			graph, PP_GRAPH_ROOT,
 			pp_graph_frame(graph,
-				       (struct pp_frame){ .kind = PP_FRAME_EVENT, .name = title },
-				       NULL)),
+				       (struct pp_frame){ .kind = PP_FRAME_EVENT, .name = title })),
 		.name = pp_graph_string(graph, event->name),
 		/* The legacy driver's tick has the count 0. */
 		.counts = { both[0]->count ?: 1, both[1]->count ?: 1 },

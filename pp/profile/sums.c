@@ -7,6 +7,7 @@ struct summing {
 	unsigned grouping;
 	struct pp_sums *sums;
 	struct op_keymap numbers; /* of the sums, plus one */
+	uint64_t *firsts; /* the same for the first sum of each frame, which is not in `numbers` */
 	const char **places; /* for each node, once it is needed */
 };
 
@@ -19,15 +20,18 @@ struct branch {
 
 static struct pp_sum *sum_of(struct summing *summing, const struct pp_group *group)
 {
-	struct op_keymap_entry *entry = op_keymap_insert(&summing->numbers, group, sizeof(*group));
+	struct pp_sums *sums = summing->sums;
+	uint64_t *number = &summing->firsts[group->function];
 
-	if (!entry->number) {
+	if (*number && memcmp(&sums->items[*number - 1].of, group, sizeof(*group)) != 0)
+		number = &op_keymap_insert(&summing->numbers, group, sizeof(*group))->number;
+	if (!*number) {
 		const struct pp_frame *function = &summing->graph->frames.items[group->function];
 
-		op_vector_push(summing->sums, (struct pp_sum){ *group, .rank = function->rank });
-		entry->number = summing->sums->count;
+		op_vector_push(sums, (struct pp_sum){ *group, .rank = function->rank });
+		*number = sums->count;
 	}
-	return &summing->sums->items[entry->number - 1];
+	return &sums->items[*number - 1];
 }
 
 static bool is_system_library(const struct pp_frame *frame)
@@ -124,6 +128,12 @@ static struct branch *measure_branches(const struct pp_graph *graph)
 	return branches;
 }
 
+/* Sums of the same samples in another order may differ in their last bits. */
+static uint64_t nanoseconds(const struct pp_amount amounts[2])
+{
+	return (uint64_t)OP_MIN((amounts[0].value + amounts[1].value) * 1e9 + 0.5, 9e18);
+}
+
 /* A function that calls itself counts once in each stack. */
 static void add_callers(struct summing *summing)
 {
@@ -131,6 +141,13 @@ static void add_callers(struct summing *summing)
 	op_auto(free) struct branch *branches = measure_branches(graph);
 	op_auto(free) uint32_t *open = op_calloc(graph->frames.count, sizeof(*open));
 	op_auto(vector) OP_VECTOR(uint32_t) path = { 0 };
+	size_t with_self = 0;
+
+	op_vector_each(sum, summing->sums)
+		with_self += nanoseconds(sum->self) > 0;
+
+	/* Those that only call others would come after the last that is wanted. */
+	bool is_full = summing->sums->most && with_self >= summing->sums->most;
 
 	op_vector_each(number, &graph->order) {
 		const struct pp_node *node = &graph->nodes.items[*number];
@@ -140,8 +157,8 @@ static void add_callers(struct summing *summing)
 		while (path.count && path.count >= node->depth)
 			open[path.items[--path.count]]--;
 		op_vector_push(&path, frame->function);
-		if (open[frame->function]++ || !branch->process ||
-		    !(pp_frame_is_code(frame) || frame->kind == PP_FRAME_REST))
+		if (open[frame->function]++ || (is_full && !summing->firsts[frame->function]) ||
+		    !branch->process || !(pp_frame_is_code(frame) || frame->kind == PP_FRAME_REST))
 			continue;
 
 		const struct pp_group group = {
@@ -157,12 +174,6 @@ static void add_callers(struct summing *summing)
 			sum->lanes[side] = sum->lanes[side] ?: branch->lanes[side];
 		}
 	}
-}
-
-/* Sums of the same samples in another order may differ in their last bits. */
-static uint64_t nanoseconds(const struct pp_amount amounts[2])
-{
-	return (uint64_t)OP_MIN((amounts[0].value + amounts[1].value) * 1e9 + 0.5, 9e18);
 }
 
 static int compare_names(const char *one, const char *other)
@@ -204,6 +215,7 @@ static void sort_sums(struct pp_sums *sums, bool by_owner)
 			order[i].key = keys[order[i].count][key];
 		op_sort_counts(order, sums->count);
 	}
+	sums->count = OP_MIN(sums->count, sums->most ?: SIZE_MAX);
 	sums->items = op_realloc(NULL, sums->capacity = sums->count, sizeof(*unsorted));
 	for (size_t i = 0; i < sums->count; i++)
 		sums->items[i] = unsorted[order[i].count];
@@ -212,9 +224,8 @@ static void sort_sums(struct pp_sums *sums, bool by_owner)
 void pp_sums_make(struct pp_graph *graph, unsigned grouping, struct pp_sums *sums)
 {
 	op_auto(free) const char **places = op_calloc(graph->nodes.count, sizeof(*places));
-	struct summing summing = {
-		.graph = graph, .grouping = grouping, .sums = sums, .places = places
-	};
+	op_auto(free) uint64_t *firsts = op_calloc(graph->frames.count, sizeof(*firsts));
+	struct summing summing = { graph, grouping, sums, .firsts = firsts, .places = places };
 
 	for (size_t side = 0; side < graph->side_count; side++) {
 		op_vector_each(cell, &graph->sides[side].cells)

@@ -34,6 +34,7 @@ struct pp_sums {
 	struct pp_sum *items;
 	size_t count;
 	size_t capacity;
+	size_t most; /* if it is set beforehand, only the first so many are kept */
 };
 
 /* The largest `self` first, and then the largest `total`.  The graph must have cells. */

@@ -164,12 +164,10 @@ static void list_functions(struct making *making)
 						    { .title = "image" },
 						    { .title = "function" },
 						    { 0 } };
-	op_auto(vector) struct pp_sums sums = { 0 };
+	op_auto(vector) struct pp_sums sums = { .most = making->view->most_rows };
 
 	making->table->columns = columns;
 	pp_sums_make(making->graph, PP_PER_FUNCTION | PP_PER_CALLER, &sums);
-	/* index_cells() would drop the others too, but they are too many to spell first. */
-	sums.count = OP_MIN(sums.count, making->view->most_rows ?: SIZE_MAX);
 	op_vector_each(sum, &sums) {
 		add_load(making, true, sum->self->value);
 		add_margin(making, sum->lanes[0], *sum->self);
