@@ -200,6 +200,9 @@ void opd_perf_sample(struct opd_stream *stream, const struct perf_event_header *
 	    (!taken->pid && !user && event->is_time && is_idle(stream, taken)))
 		return;
 
+	if (user)
+		op_site_expect(&perf->processes.unwinder, taken->address);
+
 	struct opd_process *process = opd_process_find(&perf->processes, taken->pid);
 
 	perf->processes.time_ns = taken->time_ns;

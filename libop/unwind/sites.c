@@ -78,14 +78,9 @@ struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *threa
 
 	if (recent || !thread->hasty || site->generated)
 		return site;
-
-	const struct op_rule *rule = site->table;
-	bool is_easy = rule &&
-		       (rule->kind == OP_RULE_ROOT || op_rule_is_plain(thread->text.arch, rule));
-
-	*op_recent_slot(unwinder, thread) = (struct op_recent_site){ site->offset,
-								     site->serial * 2 + returns,
-								     site, is_easy ? rule : NULL };
+	*op_recent_slot(unwinder, thread) =
+		(struct op_recent_site){ site->offset, site->serial * 2 + returns, site,
+					 op_site_easy_rule(thread->text.arch, site) };
 	return site;
 }
 

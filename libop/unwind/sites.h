@@ -6,12 +6,14 @@
 #include "libop/unwind/thread.h"
 #include "libutil/arena.h"
 
-#define OP_RECENT_BITS 14
+/* An address and its offset agree in their place in a page.  Each place has a few recent sites. */
+#define OP_RECENT_PLACES 4096
+#define OP_RECENT_WAYS 4
 
 struct op_recent_site {
 	uint64_t offset, serial; /* the second doubled, and plus 1 for a return address */
 	struct op_site *site;
-	const struct op_rule *table; /* the site's, if it is plain or a root's */
+	const struct op_rule *table; /* see op_site_easy_rule() */
 };
 
 /* What was last returned to from a depth of a stack.  It is found before that word is read. */
@@ -27,7 +29,7 @@ struct op_step {
 struct op_unwinder {
 	struct op_intmap sites;
 	struct op_recent {
-		struct op_recent_site sites[1 << OP_RECENT_BITS];
+		struct op_recent_site sites[OP_RECENT_PLACES * OP_RECENT_WAYS];
 		struct op_step steps[OP_STEPS];
 	} * recent; /* for hasty threads */
 	struct op_keymap rules; /* the few that differ */
@@ -62,17 +64,39 @@ struct op_site {
 	bool is_root; /* by its instructions, at OP_STAGE_ALL */
 };
 
+/* Its table's rule, if that is plain or a root's. */
+static inline const struct op_rule *op_site_easy_rule(const struct op_arch *arch,
+						      const struct op_site *site)
+{
+	const struct op_rule *rule = site->table;
+
+	return rule && (rule->kind == OP_RULE_ROOT || op_rule_is_plain(arch, rule)) ? rule : NULL;
+}
+
 /* NULL if the thread has no code there. */
 struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *thread, uint64_t address,
 			   bool returns);
+
+/* Has the CPU fetch what a hasty thread that is stopped at that address will need first. */
+static inline void op_site_expect(const struct op_unwinder *unwinder, uint64_t address)
+{
+	for (unsigned way = 0; unwinder->recent && way < OP_RECENT_WAYS; way++)
+		__builtin_prefetch(
+			&unwinder->recent
+				 ->sites[address % OP_RECENT_PLACES * OP_RECENT_WAYS + way]);
+}
 
 /* These two are for a hasty thread, and the code that it has just placed. */
 static inline struct op_recent_site *op_recent_slot(const struct op_unwinder *unwinder,
 						    const struct op_thread *thread)
 {
-	return &unwinder->recent->sites[(thread->placed.offset + (thread->placed.serial << 32)) *
-						OP_HASH_FACTOR >>
-					(64 - OP_RECENT_BITS)];
+	uint64_t offset = thread->placed.offset;
+	uint32_t hash = (offset + (thread->placed.serial << 32)) * OP_HASH_FACTOR >> 56;
+	/* Where instructions are aligned, they have the ways of the places between them too. */
+	uint32_t way = hash & (OP_RECENT_WAYS * thread->text.arch->alignment - 1);
+
+	return &unwinder->recent->sites[(offset * OP_RECENT_WAYS + way) %
+					OP_COUNT(unwinder->recent->sites)];
 }
 
 /* What op_site_at() gave there lately, in any process, or NULL. */

@@ -440,14 +440,14 @@ static inline bool read_saved(const struct op_stack_copy *copy, uint64_t frame,
  * and has one too.  This finds what by_table() would, at a tenth of the cost.  Returns the last.
  */
 static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_frame *frame,
-					   const struct op_unwind_frame *last)
+					   const struct op_unwind_frame *last,
+					   const struct op_rule *rule)
 {
 	struct op_thread *thread = walk->thread;
 	const struct op_arch *arch = walk->arch;
 	const struct op_stack_copy copy = thread->copy;
 	struct op_step *steps = walk->unwinder->recent->steps;
 	const uint64_t layout = thread->layout;
-	const struct op_rule *rule = walk->site->table;
 	struct caller now = { walk->pc,
 			      walk->sp,
 			      thread->registers[arch->fp],
@@ -455,7 +455,7 @@ static struct op_unwind_frame *run_through(struct walk *walk, struct op_unwind_f
 			      true,
 			      .has_spare = op_thread_knows(thread, arch->spare) };
 
-	if (!rule || !op_rule_is_plain(arch, rule) || !op_thread_knows(thread, arch->fp))
+	if (!rule || !op_thread_knows(thread, arch->fp))
 		return frame;
 	for (; frame < last && rule->kind == OP_RULE_CALL;
 	     *++frame = (struct op_unwind_frame){ now.pc, true, false }) {
@@ -507,9 +507,16 @@ unsigned op_unwind(struct op_unwinder *unwinder, struct op_thread *thread,
 	op_unwinder_begin(unwinder, thread);
 	walk.site = op_site_at(unwinder, thread, walk.pc, false);
 	*frame = (struct op_unwind_frame){ walk.pc, .cut = !walk.site };
-	while (walk.site) {
+
+	/* The first site is seldom in the CPU's caches, and this way is mostly not read. */
+	const struct op_recent_site *first =
+		walk.site && thread->hasty ? op_site_recent(unwinder, thread, false) : NULL;
+
+	for (; walk.site; first = NULL) {
 		if (thread->hasty && !walk.loose)
-			frame = run_through(&walk, frame, frames + limit - 1);
+			frame = run_through(&walk, frame, frames + limit - 1,
+					    first ? first->table :
+						    op_site_easy_rule(walk.arch, walk.site));
 
 		enum outcome outcome = find_caller(&walk);
 
