@@ -142,8 +142,9 @@ struct op_error *op_session_symbols_parse(char *text, struct op_session_images *
 						parse_symbol, images);
 
 	op_vector_each(image, images) {
-		if (image->symbols.count)
+		if (image->symbols.count > image->sorted_symbols)
 			sort_symbols(&image->symbols);
+		image->sorted_symbols = image->symbols.count;
 	}
 	return err;
 }

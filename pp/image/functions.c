@@ -5,14 +5,14 @@
 
 #define UNNUMBERED UINT32_MAX
 
+/* Offsets come in order, so most are in the function of the last. */
 static struct pp_symbol *intern(struct pp_image *image, struct op_symbol found)
 {
 	bool nameless = op_name_is_bounds(found.name);
-	struct op_intmap_slot *entry =
-		op_intmap_insert(&image->table.functions[nameless], found.offset);
+	struct pp_symbol **last = &image->table.last_functions[nameless];
 
-	if (entry->pointer)
-		return entry->pointer;
+	if (*last && (*last)->offset == found.offset)
+		return *last;
 
 	struct pp_symbol symbol = { .image = image,
 				    .name = found.name,
@@ -26,7 +26,7 @@ static struct pp_symbol *intern(struct pp_image *image, struct op_symbol found)
 	if (symbol.nameless)
 		symbol.name = op_arena_adopt(&image->arena,
 					     op_format("%s%s", op_basename(path), found.name));
-	return entry->pointer = op_arena_copy(&image->arena, &symbol, sizeof(symbol));
+	return *last = op_arena_copy(&image->arena, &symbol, sizeof(symbol));
 }
 
 /* For an image that was not loaded, so that the time does not depend on how many names it has. */

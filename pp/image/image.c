@@ -148,8 +148,6 @@ void pp_image_deinit(struct pp_image *image)
 	op_listing_deinit(&image->table.live);
 	op_symtab_deinit(&image->table.kept_bounds);
 	op_intmap_deinit(&image->table.stubs);
-	op_intmap_deinit(&image->table.functions[0]);
-	op_intmap_deinit(&image->table.functions[1]);
 	op_keymap_deinit(&image->table.inlined);
 	free(image->table.made);
 	free(image->table.index);

@@ -32,9 +32,8 @@ struct pp_symbol_table {
 	pthread_mutex_t plt_lock; /* for reading the object's PLT, which is done on demand */
 	struct pp_symbol **made; /* by number, up to the last extent */
 	struct op_intmap stubs; /* the same for the numbers after that */
-	/* Those of pp_image_functions(): with names and with only bounds, by offset; and by name.
-	 */
-	struct op_intmap functions[2];
+	/* For pp_image_functions(): the last with a name and with only bounds; inlined ones. */
+	struct pp_symbol *last_functions[2];
 	struct op_keymap inlined;
 };
 

@@ -73,10 +73,10 @@ static inline uint32_t pp_image_find(struct pp_image *image, uint64_t offset)
 struct pp_symbol *pp_image_symbol(struct pp_image *image, uint32_t number);
 
 /*
- * Beyond OProfile's layouts, stripped code is split up and inlined calls show.
- *  Give an image all its offsets first, in order.  Then the second call puts
- * the function at one of them in ret[0], and what is inlined there after it, outermost first.  It
- * returns their count.  A function is the same object each time; one thread works on each image.
+ * Beyond OProfile's layouts, stripped code is split up and inlined calls show.  Give an image all
+ * its offsets first, in order.  Then, for each in turn, the second call puts the function there in
+ * ret[0], and what is inlined there after it, outermost first.  It returns their count.  One thread
+ * works on each image.
  */
 void pp_image_prepare(struct pp_image *image, const struct op_count *offsets, size_t count);
 size_t pp_image_functions(struct pp_image *image, uint64_t offset, struct pp_symbol **ret,

@@ -4,6 +4,8 @@
 #include "pp/select/filter.h"
 #include "pp/select/images.h"
 
+#define AHEAD 16 /* samples, by which their nodes are fetched early */
+
 struct node {
 	uint64_t key;
 	uint32_t count;
@@ -230,6 +232,9 @@ void pp_file_samples(struct pp_selection *selection, struct pp_domain *domain,
 	if (request->arcs)
 		file_arcs(&filing);
 	op_vector_each(sample, &domain->samples) {
+		if (sample + AHEAD < domain->samples.items + domain->samples.count)
+			__builtin_prefetch(&journal->nodes.items[sample[AHEAD].node]);
+
 		size_t draft = sample->arcs_only ? 0 : draft_of_sample(&filing, sample);
 
 		if (!draft)

@@ -6,6 +6,7 @@
 
 struct pp_function {
 	struct pp_symbol *symbol;
+	uint64_t samples; /* that the graph has in it, waits apart */
 	uint32_t frame; /* in the graph, plus one; 0 until it has one */
 	bool is_last; /* nothing is inlined into it there */
 };
@@ -23,6 +24,7 @@ struct pp_image_names {
 	struct pp_image *image;
 	OP_VECTOR(struct op_count) offsets; /* each with the number of its call */
 	OP_VECTOR(struct pp_function) functions;
+	uint32_t frame; /* as a function's */
 };
 
 /* For 64 nodes of a journal: a bit for each that has a call, and the number of the first call. */

@@ -22,7 +22,6 @@ struct placer {
 	struct pp_selection *selection;
 	struct pp_names names;
 	struct op_intmap lanes; /* from a guest's number above an id, to its lane plus one */
-	struct pp_nameless *nameless;
 	uint32_t cut, reasons[OP_WAIT_REASONS]; /* frames plus one, once they are needed */
 	OP_VECTOR(uint32_t) path;
 
@@ -106,18 +105,12 @@ static uint32_t add_functions(struct placer *placer, uint32_t parent, const stru
 	}
 }
 
-/* A stack's symbols lie all over memory, and their misses in the CPU's caches should overlap. */
-static void expect_path(const struct placer *placer)
+/* Symbols lie all over memory, each before its name.  Their cache misses should overlap. */
+static void expect_function(const struct pp_function *function)
 {
-	const struct pp_call *calls = placer->names.calls.items;
-
-	op_vector_each(at, &placer->path) {
-		const struct pp_function *function = pp_names_at(&placer->names, &calls[*at]);
-
-		if (!function->frame) {
-			__builtin_prefetch(function->symbol);
-			__builtin_prefetch(function->symbol + 1);
-		}
+	if (!function->frame) {
+		__builtin_prefetch(function->symbol);
+		__builtin_prefetch(function->symbol + 1);
 	}
 }
 
@@ -128,7 +121,8 @@ static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 
 	for (placer->path.count = 0; at && calls[at].base != base; at = calls[at].parent)
 		op_vector_push(&placer->path, at);
-	expect_path(placer);
+	op_vector_each(number, &placer->path)
+		expect_function(pp_names_at(&placer->names, &calls[*number]));
 
 	uint32_t parent = at ? calls[at].node : base;
 
@@ -167,7 +161,7 @@ static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp
 {
 	struct pp_graph *graph = placer->graph;
 	struct pp_call *call = &placer->names.calls.items[number];
-	const struct pp_image *image = placer->names.images[call->image].image;
+	struct pp_image_names *image = &placer->names.images[call->image];
 	const struct op_journal *journal = &placer->domain->journal;
 	const struct thread_names *names = names_of(placer, sample->thread);
 	bool has_stack = sample->reason ||
@@ -189,9 +183,12 @@ static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp
 	}
 	if (call->base != base) {
 		call->base = base;
-		if (!has_process || image != names->app)
-			base = pp_graph_child(graph, base,
-					      pp_frames_image(graph, PP_FRAME_IMAGE, NULL, image));
+		if (!has_process || image->image != names->app) {
+			if (!image->frame)
+				image->frame = 1 + pp_frames_image(graph, PP_FRAME_IMAGE, NULL,
+								   image->image);
+			base = pp_graph_child(graph, base, image->frame - 1);
+		}
 		call->node = add_functions(placer, base, call);
 	}
 	return call->node;
@@ -258,9 +255,19 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 		graph->nodes.items[node].samples[placer->side_number] += sample->count;
 		if (graph->request.most_steps)
 			add_cells(placer, sample, (struct pp_cell){ .node = node, .lane = lane });
-		if (!sample->reason && !graph->request.images_only)
-			pp_nameless_count(placer->nameless, placer->selection,
-					  pp_names_at(&placer->names, call)->symbol, sample->count);
+		if (!sample->reason)
+			pp_names_at(&placer->names, call)->samples += sample->count;
+	}
+}
+
+static void count_nameless(const struct placer *placer, struct pp_nameless *nameless)
+{
+	for (size_t i = 0; i < placer->names.image_count; i++) {
+		op_vector_each(function, &placer->names.images[i].functions) {
+			if (function->samples)
+				pp_nameless_count(nameless, placer->selection, function->symbol,
+						  function->samples);
+		}
 	}
 }
 
@@ -319,8 +326,7 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 	struct placer placer = { .graph = graph,
 				 .side = &graph->sides[side],
 				 .side_number = side,
-				 .selection = selection,
-				 .nameless = nameless };
+				 .selection = selection };
 
 	pp_names_find(&placer.names, selection, &graph->request);
 	op_vector_each(item, &selection->domains) {
@@ -353,6 +359,8 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 				 left_out && lane->domain->is_guest ? lane->total.cpu : 0);
 		}
 	}
+	if (!graph->request.images_only)
+		count_nameless(&placer, nameless);
 	merge_cells(placer.side);
 	pp_warn_of_idle_filters(selection);
 	pp_names_deinit(&placer.names);
