@@ -5,7 +5,6 @@
 #include "daemon/helper/helper.h"
 #include "daemon/store/private.h"
 #include "libop/session/layout.h"
-#include "libutil/file.h"
 #include "libutil/program.h"
 
 #define MOST_OFFSETS 65536 /* in one question */
@@ -15,19 +14,12 @@
 /* The helper may have run out of memory through no fault of the file's. */
 #define TRIES 2
 
-/* The names that are owed to one domain of a saved session. */
-struct debt {
-	size_t file_length;
-	struct op_buffer lines;
-};
-
 struct question {
 	struct opd_image *image; /* with a reference */
 	struct op_count *offsets;
 	size_t count;
 	unsigned tries;
-	struct debt *debt; /* or NULL */
-	uint32_t saved_number; /* the image's, in that session */
+	uint32_t saved_number; /* the image's in the session that is being saved, or OP_NO_IMAGE */
 };
 
 struct opd_lookup {
@@ -39,7 +31,8 @@ struct opd_lookup {
 	bool started, asked, broken;
 	size_t files, most_files;
 	uint64_t last_number;
-	struct op_keymap debts; /* by directory */
+	struct op_buffer owed; /* lines for the symbols of the session that is being saved */
+	size_t saved_length; /* of that file */
 };
 
 static void ask_next(struct opd_lookup *lookup)
@@ -91,17 +84,18 @@ static void on_started(void *context)
 	ask_next(lookup);
 }
 
-static void take_answer(const struct question *question, const struct op_symbol *symbol)
+static void take_answer(struct opd_lookup *lookup, const struct op_symbol *symbol)
 {
+	const struct question *question = &lookup->questions.items[lookup->first];
 	struct opd_image *image = question->image;
 	struct opd_tap *tap = image->domain->tap;
-	struct debt *debt = question->debt;
 
 	opd_image_add_symbol(image, symbol);
-	if (debt)
+	if (question->saved_number != OP_NO_IMAGE)
 		op_session_symbol_format(question->saved_number, symbol,
-					 !debt->file_length && !debt->lines.size, &debt->lines);
-	/* It got the samples, although they were in an earlier session. */
+					 !lookup->saved_length && !lookup->owed.size,
+					 &lookup->owed);
+	/* A tap had the samples, although they were in an earlier session. */
 	if (image->number == OP_NO_IMAGE && tap && tap->symbol)
 		tap->symbol(tap, image, symbol);
 }
@@ -129,7 +123,7 @@ static struct op_error *on_message(void *context, unsigned type, struct op_curso
 	symbol.name = op_cursor_string(body);
 	if (type != OPD_LOOKUP_SYMBOL || body->failed)
 		return op_error_new("its answer makes no sense");
-	take_answer(&lookup->questions.items[lookup->first], &symbol);
+	take_answer(lookup, &symbol);
 	return NULL;
 }
 
@@ -216,7 +210,7 @@ void opd_lookup_ask(struct opd_lookup *lookup, struct opd_image *image)
 			       (struct question){ opd_image_get(image),
 						  op_memdup(image->hits.items + at,
 							    count * sizeof(struct op_count)),
-						  .count = count });
+						  count, .saved_number = OP_NO_IMAGE });
 	}
 	op_vector_deinit(&image->hits);
 	image->hits_tried = 0;
@@ -239,52 +233,26 @@ void opd_lookup_wait(struct opd_lookup *lookup)
 			"programs that ran");
 }
 
-void opd_lookup_detach(struct opd_lookup *lookup)
+void opd_lookup_detach(struct opd_lookup *lookup, size_t symbols_length)
 {
-	for (size_t i = lookup->first; i < lookup->questions.count; i++) {
-		struct question *question = &lookup->questions.items[i];
-		const struct opd_domain *domain = question->image->domain;
-
-		if (question->image->number == OP_NO_IMAGE || !domain->directory)
-			continue;
-
-		struct op_keymap_entry *entry = op_keymap_insert(&lookup->debts, domain->directory,
-								 strlen(domain->directory));
-
-		question->debt = entry->pointer = entry->pointer ?: op_new(struct debt);
-		question->debt->file_length = domain->catalog.symbols_length;
-		question->saved_number = question->image->number;
-	}
-}
-
-static struct op_error *pay(struct debt *debt, struct opd_disk *disk, const char *directory)
-{
-	uint64_t bytes = 0;
-	op_auto(folder) struct opd_folder folder = {
-		disk, op_open_beneath(disk->current, *directory ? directory : ".", 0), directory,
-		&bytes
-	};
-
-	if (folder.fd < 0)
-		return op_error_errno("cannot add the last names to the saved session");
-	return opd_folder_append(&folder, OP_SYMBOLS_FILE, &debt->file_length, &debt->lines);
+	lookup->saved_length = symbols_length;
+	for (size_t i = lookup->first; i < lookup->questions.count; i++)
+		lookup->questions.items[i].saved_number = lookup->questions.items[i].image->number;
 }
 
 struct op_error *opd_lookup_settle(struct opd_lookup *lookup, struct opd_disk *disk)
 {
-	struct op_error *err = NULL;
+	const struct opd_folder folder = { disk, disk->current, "", &(uint64_t){ 0 } };
 
 	opd_lookup_wait(lookup);
 	for (size_t i = lookup->first; i < lookup->questions.count; i++)
-		lookup->questions.items[i].debt = NULL;
-	op_keymap_each(entry, &lookup->debts) {
-		struct debt *debt = entry->pointer;
+		lookup->questions.items[i].saved_number = OP_NO_IMAGE;
 
-		if (disk->room > 0)
-			err = op_error_first(err, pay(debt, disk, entry->key));
-		op_buffer_deinit(&debt->lines);
-		free(debt);
-	}
-	op_keymap_deinit(&lookup->debts);
+	struct op_error *err = disk->room > 0 ?
+				       opd_folder_append(&folder, OP_SYMBOLS_FILE,
+							 &lookup->saved_length, &lookup->owed) :
+				       NULL;
+
+	op_buffer_deinit(&lookup->owed);
 	return err;
 }

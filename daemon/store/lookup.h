@@ -37,5 +37,5 @@ void opd_lookup_wait(struct opd_lookup *lookup);
  * A session that is being saved is owed the answers to the questions that are out.  The first
  * comes before the store leaves it; the second waits for those, and writes them to its `disk`.
  */
-void opd_lookup_detach(struct opd_lookup *lookup);
+void opd_lookup_detach(struct opd_lookup *lookup, size_t symbols_length);
 struct op_error *opd_lookup_settle(struct opd_lookup *lookup, struct opd_disk *disk);

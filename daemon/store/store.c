@@ -344,7 +344,7 @@ struct op_error *opd_store_save(struct opd_store *store, const char *name)
 	store->disk = (struct opd_disk){ .current = -1 };
 	opd_export_detach(export, &saved);
 	if (store->lookup)
-		opd_lookup_detach(store->lookup);
+		opd_lookup_detach(store->lookup, opd_store_local(store)->catalog.symbols_length);
 	err = opd_store_open(store);
 	err = op_error_first(err, opd_store_flush(store));
 	op_warn_error(opd_export_run(store, export));

@@ -155,7 +155,7 @@ void opd_image_add_symbol(struct opd_image *image, const struct op_symbol *symbo
 void opd_image_add_symbol_since(struct opd_image *image, const struct op_symbol *symbol,
 				uint64_t since_ns);
 /*
- * Hands over a descriptor of the image's file, open for reading.  A helper without privileges
+ * Hands over a descriptor of a local image's file, open for reading.  A helper without privileges
  * reads from it the names of the functions that are hit, and the session keeps them.
  */
 void opd_image_set_file(struct opd_image *image, int fd);

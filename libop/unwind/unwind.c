@@ -508,7 +508,7 @@ unsigned op_unwind(struct op_unwinder *unwinder, struct op_thread *thread,
 	walk.site = op_site_at(unwinder, thread, walk.pc, false);
 	*frame = (struct op_unwind_frame){ walk.pc, .cut = !walk.site };
 
-	/* The first site is seldom in the CPU's caches, and this way is mostly not read. */
+	/* The first site is seldom in the CPU's caches, unlike the slot in which it was found. */
 	const struct op_recent_site *first =
 		walk.site && thread->hasty ? op_site_recent(unwinder, thread, false) : NULL;
 
