@@ -77,3 +77,10 @@ void op_cleanup_fd(int *fd);
 
 OP_DEFINE_AUTO(file, FILE, fclose)
 OP_DEFINE_AUTO(dir, DIR, closedir)
+
+/* Has the CPU fetch memory early.  GCC would drop any call of a function that does only that. */
+static inline void op_prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile("");
+}

@@ -63,7 +63,7 @@ void opd_ring_expect(struct opd_ring *ring, size_t record_size)
 	ring->expected = ring->tail + EXPECTED_RECORDS * record_size;
 	for (uint64_t at = ring->tail + 2 * record_size;
 	     at < OP_MIN(ring->expected + 2 * record_size, ring->head); at += record_size) {
-		__builtin_prefetch(ring->data + (at & (ring->size - 1)));
-		__builtin_prefetch(ring->data + ((at + SMALLEST_PAGE) & (ring->size - 1)));
+		op_prefetch(ring->data + (at & (ring->size - 1)));
+		op_prefetch(ring->data + ((at + SMALLEST_PAGE) & (ring->size - 1)));
 	}
 }

@@ -34,7 +34,13 @@ void opd_ring_expect(struct opd_ring *ring, size_t record_size);
 static inline void opd_ring_fetch(const struct opd_ring *ring, size_t at, ptrdiff_t size)
 {
 	for (ptrdiff_t line = -64; line <= size; line += 64)
-		__builtin_prefetch(ring->data + ((at + line) & (ring->size - 1)));
+		op_prefetch(ring->data + ((at + line) & (ring->size - 1)));
+}
+
+/* A word so many bytes past the tail.  Beyond the head it is good only for a guess. */
+static inline uint64_t opd_ring_word(const struct opd_ring *ring, size_t distance)
+{
+	return *(const uint64_t *)(ring->data + ((ring->tail + distance) & (ring->size - 1)));
 }
 
 /* The next record, or NULL. */

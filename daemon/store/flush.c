@@ -305,8 +305,8 @@ static void count_batch(struct flush *flush, const struct opd_sample *samples, s
 		const struct opd_frame *frames = samples[i].frames;
 		uint32_t hash = 0;
 
-		__builtin_prefetch(samples + i + 2 * BATCH);
-		__builtin_prefetch(frames + 4 * BATCH);
+		op_prefetch(samples + i + 2 * BATCH);
+		op_prefetch(frames + 4 * BATCH);
 		stack_hashes[i] = hash_stack(flush, &samples[i]);
 		for (unsigned at = samples[i].depth > OPD_SHALLOW ? 0 : samples[i].depth; at--;)
 			hashes[expected++] = hash = opd_tree_hash(hash, frames[at].image->number,
@@ -316,7 +316,7 @@ static void count_batch(struct flush *flush, const struct opd_sample *samples, s
 	opd_tree_expect(tree, hashes, expected);
 	for (size_t i = 0; i < count; i++) {
 		if (stack_hashes[i])
-			__builtin_prefetch(opd_tree_known(tree, stack_hashes[i]));
+			op_prefetch(opd_tree_known(tree, stack_hashes[i]));
 	}
 	for (size_t i = 0; i < count; i++)
 		count_sample(flush, &samples[i], stack_hashes[i]);

@@ -68,7 +68,7 @@ void opd_tree_expect(struct opd_tree *tree, const uint32_t *hashes, size_t count
 	for (size_t i = 0; i < count; i++)
 		op_index_expect(&tree->index, hashes[i]);
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&tree->nodes.items[op_index_first(&tree->index, hashes[i])]);
+		op_prefetch(&tree->nodes.items[op_index_first(&tree->index, hashes[i])]);
 }
 
 uint32_t opd_tree_add(struct opd_tree *tree, const struct op_node *frames, unsigned depth,

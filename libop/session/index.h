@@ -47,7 +47,7 @@ static inline uint32_t *op_index_slot(const struct op_index *index, uint32_t at)
 
 static inline void op_index_expect(const struct op_index *index, uint32_t hash)
 {
-	__builtin_prefetch(op_index_slot(index, hash));
+	op_prefetch(op_index_slot(index, hash));
 }
 
 /* Goes through the items that may have this hash, and then gives 0.  *at starts as the hash. */

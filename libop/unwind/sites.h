@@ -81,9 +81,8 @@ struct op_site *op_site_at(struct op_unwinder *unwinder, struct op_thread *threa
 static inline void op_site_expect(const struct op_unwinder *unwinder, uint64_t address)
 {
 	for (unsigned way = 0; unwinder->recent && way < OP_RECENT_WAYS; way++)
-		__builtin_prefetch(
-			&unwinder->recent
-				 ->sites[address % OP_RECENT_PLACES * OP_RECENT_WAYS + way]);
+		op_prefetch(&unwinder->recent
+				     ->sites[address % OP_RECENT_PLACES * OP_RECENT_WAYS + way]);
 }
 
 /* These two are for a hasty thread, and the code that it has just placed. */

@@ -233,7 +233,7 @@ void pp_file_samples(struct pp_selection *selection, struct pp_domain *domain,
 		file_arcs(&filing);
 	op_vector_each(sample, &domain->samples) {
 		if (sample + AHEAD < domain->samples.items + domain->samples.count)
-			__builtin_prefetch(&journal->nodes.items[sample[AHEAD].node]);
+			op_prefetch(&journal->nodes.items[sample[AHEAD].node]);
 
 		size_t draft = sample->arcs_only ? 0 : draft_of_sample(&filing, sample);
 

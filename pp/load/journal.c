@@ -130,7 +130,7 @@ static void add_to_batch(struct batch *batch, const struct pp_domain *domain,
 				   entry->count, entry->looks,	entry->squares };
 	batch->numbers[batch->count] =
 		&recent->numbers[(entry->node + (rest >> 32)) & recent->mask];
-	__builtin_prefetch(batch->numbers[batch->count++]);
+	op_prefetch(batch->numbers[batch->count++]);
 }
 
 static void add_batch(struct batch *batch, struct pp_domain *domain, const struct recent *recent,
@@ -138,7 +138,7 @@ static void add_batch(struct batch *batch, struct pp_domain *domain, const struc
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		if (*batch->numbers[i])
-			__builtin_prefetch(&domain->samples.items[*batch->numbers[i] - 1]);
+			op_prefetch(&domain->samples.items[*batch->numbers[i] - 1]);
 	}
 	for (size_t i = 0; i < batch->count; i++)
 		add_sample(domain, recent, slice, &batch->entries[i], batch->numbers[i]);

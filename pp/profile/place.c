@@ -109,8 +109,8 @@ static uint32_t add_functions(struct placer *placer, uint32_t parent, const stru
 static void expect_function(const struct pp_function *function)
 {
 	if (!function->frame) {
-		__builtin_prefetch(function->symbol);
-		__builtin_prefetch(function->symbol + 1);
+		op_prefetch(function->symbol);
+		op_prefetch(function->symbol + 1);
 	}
 }
 

@@ -88,10 +88,10 @@ static inline void pp_rows_prefetch(const struct pp_rows *rows, struct pp_row *c
 {
 	if (at + 12 >= rows->items + rows->count)
 		return;
-	__builtin_prefetch(at[12]);
-	__builtin_prefetch(at[8]->symbol);
-	__builtin_prefetch(at[8]->counts.items);
-	__builtin_prefetch(at[4]->symbol->shown ?: at[4]->symbol->name);
+	op_prefetch(at[12]);
+	op_prefetch(at[8]->symbol);
+	op_prefetch(at[8]->counts.items);
+	op_prefetch(at[4]->symbol->shown ?: at[4]->symbol->name);
 }
 
 static inline uint64_t pp_count(struct pp_counts counts, size_t column)
