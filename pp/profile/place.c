@@ -8,6 +8,8 @@
 #include "pp/select/images.h"
 #include "pp/select/symbols.h"
 
+#define STAGE 4 /* samples */
+
 /* What the graph calls a thread of a journal. */
 struct thread_names {
 	const char *process, *thread; /* NULL until it is met */
@@ -226,6 +228,26 @@ static uint32_t domain_node(struct placer *placer, uint32_t event, uint32_t host
 			      placer->side->lanes.items[lane].frame);
 }
 
+/* Has the CPU fetch, in three stages, what the samples after this one will need. */
+static void expect_samples(const struct placer *placer, const struct pp_sample *sample)
+{
+	const struct pp_names *names = &placer->names;
+	const struct pp_domain *domain = placer->domain;
+	const struct pp_call *calls[3];
+
+	if (sample + OP_COUNT(calls) * STAGE >= domain->samples.items + domain->samples.count)
+		return;
+	for (size_t i = 0; i < OP_COUNT(calls); i++)
+		calls[i] =
+			&names->calls
+				 .items[pp_names_call(names, domain, sample[(i + 1) * STAGE].node)];
+	op_prefetch(calls[2]);
+	op_prefetch(pp_names_at(names, calls[1]));
+	op_prefetch(&names->calls.items[calls[1]->parent]);
+	expect_function(pp_names_at(names, calls[0]));
+	op_prefetch(&names->calls.items[names->calls.items[calls[0]->parent].parent]);
+}
+
 static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 {
 	struct pp_domain *domain = placer->domain;
@@ -239,6 +261,7 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 		const struct pp_call *call = &placer->names.calls.items[number];
 		struct pp_image *image = placer->names.images[call->image].image;
 
+		expect_samples(placer, sample);
 		if (!sample->count || !event_nodes[sample->event] ||
 		    (filters &&
 		     !pp_admits_offset(
