@@ -75,14 +75,14 @@ static void add_call(struct naming *naming, const struct pp_domain *domain,
 	image->image = numbered->image;
 	op_vector_push(&image->offsets,
 		       (struct op_count){ pp_node_offset(domain, node), names->calls.count });
-	op_vector_push(
-		&names->calls,
-		(struct pp_call){ .parent = node->parent && !leaves_only ?
-						    pp_names_call(names, domain, node->parent) :
-						    0,
-				  .image = numbered->image->number,
-				  .is_kernel = numbered->is_kernel,
-				  .cut = (node->flags & OP_FRAME_CUT) != 0 });
+	op_vector_push(&names->calls,
+		       (struct pp_stack_call){
+			       .parent = node->parent && !leaves_only ?
+						 pp_names_call(names, domain, node->parent) :
+						 0,
+			       .image = numbered->image->number,
+			       .is_kernel = numbered->is_kernel,
+			       .cut = (node->flags & OP_FRAME_CUT) != 0 });
 }
 
 static void add_calls(struct naming *naming, const struct pp_domain *domain, bool leaves_only)

@@ -12,7 +12,7 @@ struct pp_function {
 };
 
 /* A node of a journal that a selected stack passes through.  They lie close together, in order. */
-struct pp_call {
+struct pp_stack_call {
 	uint32_t parent; /* or 0 */
 	uint32_t image : 30; /* its number in the selection */
 	uint32_t is_kernel : 1, cut : 1;
@@ -37,7 +37,7 @@ struct pp_names {
 	struct pp_image_names *images; /* by their numbers in the selection */
 	struct pp_node_run **runs; /* for each domain */
 	size_t image_count, domain_count;
-	OP_VECTOR(struct pp_call) calls; /* from 1 on */
+	OP_VECTOR(struct pp_stack_call) calls; /* from 1 on */
 };
 
 /* Loads the images that the samples' stacks pass through, as far as they are needed. */
@@ -59,7 +59,7 @@ static inline uint32_t pp_names_call(const struct pp_names *names, const struct 
 
 /* The function there, and after it those that are inlined into it. */
 static inline struct pp_function *pp_names_at(const struct pp_names *names,
-					      const struct pp_call *call)
+					      const struct pp_stack_call *call)
 {
 	return &names->images[call->image].functions.items[call->function];
 }

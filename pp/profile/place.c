@@ -95,7 +95,8 @@ static const struct thread_names *names_of(struct placer *placer, uint32_t numbe
 	return names;
 }
 
-static uint32_t add_functions(struct placer *placer, uint32_t parent, const struct pp_call *call)
+static uint32_t add_functions(struct placer *placer, uint32_t parent,
+			      const struct pp_stack_call *call)
 {
 	for (struct pp_function *function = pp_names_at(&placer->names, call);; function++) {
 		if (!function->frame)
@@ -118,7 +119,7 @@ static void expect_function(const struct pp_function *function)
 
 static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 {
-	struct pp_call *calls = placer->names.calls.items;
+	struct pp_stack_call *calls = placer->names.calls.items;
 	uint32_t at = leaf;
 
 	for (placer->path.count = 0; at && calls[at].base != base; at = calls[at].parent)
@@ -129,7 +130,7 @@ static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
 	uint32_t parent = at ? calls[at].node : base;
 
 	while (placer->path.count) {
-		struct pp_call *call = &calls[placer->path.items[--placer->path.count]];
+		struct pp_stack_call *call = &calls[placer->path.items[--placer->path.count]];
 
 		if (call->cut)
 			parent = pp_graph_child(placer->graph, parent,
@@ -162,7 +163,7 @@ static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp
 			   uint32_t number)
 {
 	struct pp_graph *graph = placer->graph;
-	struct pp_call *call = &placer->names.calls.items[number];
+	struct pp_stack_call *call = &placer->names.calls.items[number];
 	struct pp_image_names *image = &placer->names.images[call->image];
 	const struct op_journal *journal = &placer->domain->journal;
 	const struct thread_names *names = names_of(placer, sample->thread);
@@ -233,7 +234,7 @@ static void expect_samples(const struct placer *placer, const struct pp_sample *
 {
 	const struct pp_names *names = &placer->names;
 	const struct pp_domain *domain = placer->domain;
-	const struct pp_call *calls[3];
+	const struct pp_stack_call *calls[3];
 
 	if (sample + OP_COUNT(calls) * STAGE >= domain->samples.items + domain->samples.count)
 		return;
@@ -258,7 +259,7 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 
 	op_vector_each(sample, &domain->samples) {
 		uint32_t number = pp_names_call(&placer->names, domain, sample->node);
-		const struct pp_call *call = &placer->names.calls.items[number];
+		const struct pp_stack_call *call = &placer->names.calls.items[number];
 		struct pp_image *image = placer->names.images[call->image].image;
 
 		expect_samples(placer, sample);
