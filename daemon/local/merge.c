@@ -41,6 +41,10 @@ static void handle(struct opd_stream *stream, const struct perf_event_header *re
 			opd_perf_sample(stream, record);
 		else
 			stream->ahead_ns -= stream->event->info.count;
+		/* By now the next record's start is at hand: most likely a header and an address.
+		 */
+		op_site_expect(&stream->perf->processes.unwinder,
+			       opd_ring_word(&stream->ring, record->size + sizeof(*record)));
 	} else if (!stream->event) {
 		opd_perf_news(stream->perf, record, stream->next_ns);
 	} else if (record->type == PERF_RECORD_LOST) {

@@ -186,14 +186,6 @@ static bool is_idle(struct opd_stream *stream, const struct sample_record *recor
 	return found != AT_WORK;
 }
 
-/* By now the start of the next record has been fetched, and it is most likely a sample. */
-static void expect_next(const struct opd_stream *stream, const struct perf_event_header *record)
-{
-	size_t distance = record->size + offsetof(struct sample_record, address);
-
-	op_site_expect(&stream->perf->processes.unwinder, opd_ring_word(&stream->ring, distance));
-}
-
 void opd_perf_sample(struct opd_stream *stream, const struct perf_event_header *record)
 {
 	const struct sample_record *taken = (const void *)record;
@@ -235,7 +227,6 @@ void opd_perf_sample(struct opd_stream *stream, const struct perf_event_header *
 	} else if (stream->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
 		stack.depth = 0;
 		build_stack(stream, taken, user, process, &stack);
-		expect_next(stream, record);
 	} else {
 		opd_kernel_place(perf->kernel, taken->address, stack.frames);
 	}

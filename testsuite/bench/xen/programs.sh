@@ -10,12 +10,11 @@
 # shellcheck source=testsuite/lab/programs/guest.sh
 . /src/testsuite/lab/programs/guest.sh
 seconds=3
-our_seconds=10 # code that is met for the first time comes in bursts, and each is dear
 
 # The part of the CPU that dom0 has, by Xen's account, while the guest runs.
 dom0() {
-	/images/let-run $((our_seconds + 2)) "$id" &
-	/images/cpu-time $our_seconds 0
+	/images/let-run $((seconds + 2)) "$id" &
+	/images/cpu-time $seconds 0
 	wait $!
 }
 
@@ -26,7 +25,7 @@ ours() {
 	opcontrol --reset >/dev/null 2>&1
 	part=$(dom0)
 	opcontrol --stop >/dev/null 2>&1
-	echo "$part $(figure web looks) $(figure web stolen-ns)" | awk -v run=$((our_seconds + 2)) '{ print $1, $2 / run, $3 / run / 1e3 }'
+	echo "$part $(figure web looks) $(figure web stolen-ns)" | awk -v run=$((seconds + 2)) '{ print $1, $2 / run, $3 / run / 1e3 }'
 	afresh
 }
 
