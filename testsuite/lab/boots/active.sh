@@ -34,7 +34,9 @@ wait
 succeeds "dom0 starts" opcontrol --start
 settle
 
-lab-in web 'cp /bin/spin /tmp/early && /tmp/early 0 0.5'
+# Its start and its exit come on top of the half second, so the most is a sample in each period that it lives.
+periods=$(lab-in web 'cp /bin/spin /tmp/early && time -p /tmp/early 0 0.5' 2>&1 |
+	awk '$1 == "real" { print int(($2 + 0.01) / 0.008) + 1 }')
 settle
 early() { samples ' early$' "$(opreport domain:web 2>/dev/null)"; }
 early=$(early)
@@ -80,7 +82,7 @@ hot_share "those of an active PVH guest, which is gone" "$(rows ' database .* do
 between "a passive guest is looked at" 100 100000 "$seen"
 near "and has its shares, within four standard errors of 100 looks" 75 17 \
 	"$(share ' hot_a$' ' hot_[ab]$' "$(rows " domain$uni-kernel ")")"
-between "what was sent before the migration is there" 20 70 "$early"
+between "what was sent before the migration is there" 20 "$periods" "$early"
 equal "and counts once, under the guest's name" "$early" "$(early)"
 
 # moment LINE SECONDS: so long after that line of $times, from the start of the recording.
