@@ -38,7 +38,8 @@ static const struct {
 			 .needs_journal = "--timeline" } },
 	[COMPARISON] = { pp_tabulate_comparison,
 			 { .with_rest = true, .leaves_only = true, .most_steps = 1 } },
-	[WAITS] = { pp_tabulate_waits, { .most_steps = 1, .needs_journal = "--waits" } },
+	[WAITS] = { pp_tabulate_waits,
+		    { .leaves_only = true, .most_steps = 1, .needs_journal = "--waits" } },
 };
 
 struct report {

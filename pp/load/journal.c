@@ -169,15 +169,25 @@ static bool is_inside(uint64_t time_ns, const struct op_slice *slice)
 	return time_ns > slice->start_ns && time_ns < slice->end_ns;
 }
 
+/* Room for each node and thread; or less, if only a little of a long journal is selected. */
+static size_t recent_mask(const struct pp_selection *selection, const struct op_journal *journal)
+{
+	size_t mask = FEWEST_RECENT - 1, bytes = 0;
+
+	op_vector_each(slice, &journal->slices)
+		bytes += pp_slice_is_selected(selection, slice) ? slice->entry_bytes : 0;
+	while (mask < OP_MIN(2 * (journal->nodes.count + journal->threads.count), bytes))
+		mask += mask + 1;
+	return mask;
+}
+
 void pp_gather_journal(struct pp_selection *selection, struct pp_domain *domain, bool arcs)
 {
 	const struct op_journal *journal = &domain->journal;
-	struct recent recent = { .mask = FEWEST_RECENT - 1 };
+	struct recent recent = { .mask = recent_mask(selection, journal) };
 	struct batch batch = { .count = 0 };
 	uint64_t last_time = 0;
 
-	while (recent.mask < 2 * (journal->nodes.count + journal->threads.count))
-		recent.mask += recent.mask + 1;
 	recent.numbers = op_calloc(recent.mask + 1, sizeof(*recent.numbers));
 	op_vector_each(slice, &journal->slices) {
 		struct op_slice_figures figures = { 0 };

@@ -106,8 +106,9 @@ uint32_t pp_frames_domain(struct pp_graph *graph, const struct pp_domain *domain
 					     pp_joint_name(numbered_name(both[0], ids[0]),
 							   numbered_name(both[1], ids[1]));
 
-	return pp_graph_frame(
-		graph, (struct pp_frame){ .kind = PP_FRAME_DOMAIN, .name = name, .detail = plain });
+	return pp_graph_frame(graph, (struct pp_frame){ .kind = PP_FRAME_DOMAIN,
+							.name = name,
+							.detail = pp_graph_string(graph, plain) });
 }
 
 /* As the domain knew it: without the suffix that keeps namesakes apart, or a region's range. */
@@ -128,21 +129,26 @@ static const char *short_name(const char *path)
 	return *path == '/' ? op_basename(path) : path;
 }
 
-static char *paired_name(const struct pp_graph *graph, const struct pp_image *image)
+static struct pp_frame frame_in(struct pp_graph *graph, enum pp_frame_kind kind,
+				const struct pp_image *image)
 {
-	return graph->side_count > 1 ? pp_paired_image(image, PP_PAIR_BY_FILE_NAME) : NULL;
+	op_auto(free) char *path = image ? image_path(image) : op_strdup("");
+	op_auto(free) char *paired = image && graph->side_count > 1 ?
+					     pp_paired_image(image, PP_PAIR_BY_FILE_NAME) :
+					     NULL;
+
+	return (struct pp_frame){ .kind = kind,
+				  .detail = pp_graph_string(graph, path),
+				  .image = pp_graph_string(graph, paired) };
 }
 
 uint32_t pp_frames_image(struct pp_graph *graph, enum pp_frame_kind kind, const char *name,
 			 const struct pp_image *image)
 {
-	op_auto(free) char *path = image ? image_path(image) : op_strdup("");
-	op_auto(free) char *paired = image ? paired_name(graph, image) : NULL;
+	struct pp_frame frame = frame_in(graph, kind, image);
 
-	return pp_graph_frame(graph, (struct pp_frame){ .kind = kind,
-							.name = name ?: short_name(path),
-							.detail = path,
-							.image = paired });
+	frame.name = name ?: short_name(frame.detail);
+	return pp_graph_frame(graph, frame);
 }
 
 static enum pp_frame_kind kind_of(const struct pp_image *image, bool is_kernel)
@@ -159,6 +165,22 @@ static enum pp_frame_kind kind_of(const struct pp_image *image, bool is_kernel)
 	return part == PP_PART_APPS ? PP_FRAME_USER : PP_FRAME_KERNEL;
 }
 
+bool pp_is_own_code(const struct pp_image *image, bool is_kernel)
+{
+	static const char *const starts[] = { "libc.so", "libc-", "libpthread", "ld-", "[vdso" };
+
+	if (kind_of(image, is_kernel) != PP_FRAME_USER)
+		return false;
+
+	const char *name = op_basename(image->info ? image->info->name : image->name);
+
+	for (size_t i = 0; i < OP_COUNT(starts); i++) {
+		if (op_after(name, starts[i]))
+			return false;
+	}
+	return true;
+}
+
 /* Where a function starts says nothing of it in another build. */
 static bool is_comparable(const struct pp_graph *graph, const struct pp_symbol *symbol)
 {
@@ -170,45 +192,44 @@ static bool is_comparable(const struct pp_graph *graph, const struct pp_symbol *
 	return op_keymap_find(&graph->builds, build, strlen(build))->number == BOTH_SIDES;
 }
 
-static char *function_name(const struct pp_graph *graph, struct pp_symbol *symbol,
-			   enum pp_frame_kind kind, const char *path)
+struct pp_frame pp_frames_code(struct pp_graph *graph, const struct pp_image *image, bool is_kernel)
 {
-	const char *where = short_name(path);
+	struct pp_frame frame = frame_in(graph, kind_of(image, is_kernel), image);
 
-	/* A label has the id of one boot in it. */
-	if (symbol->number == PP_NO_SYMBOL && symbol->image->guest && !symbol->image->info)
-		return op_strdup(kind == PP_FRAME_USER ? "[unknown]" : "[unknown-kernel]");
-	if (symbol->number == PP_NO_SYMBOL || !is_comparable(graph, symbol))
-		return op_format(*where == '[' ? "%s" : "[%s]", where);
-
-	char *name =
-		op_strdup(pp_symbol_demangle(symbol, graph->sides[0].selection->options->demangle));
-
-	if (graph->side_count > 1 && !symbol->nameless)
-		pp_drop_clone_marks(name);
-	return name;
+	frame.is_own = pp_is_own_code(image, is_kernel);
+	frame.build_id = pp_graph_string(graph, image->info ? image->info->build_id : NULL);
+	return frame;
 }
 
-uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol, bool is_kernel)
+uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol,
+			    const struct pp_frame *code)
 {
 	if (symbol->mark)
 		return symbol->mark - 1;
 
-	const struct pp_image *image = symbol->image;
-	enum pp_frame_kind kind = kind_of(image, is_kernel);
-	op_auto(free) char *path = image_path(image), *paired = paired_name(graph, image);
-	op_auto(free) char *name = function_name(graph, symbol, kind, path);
-	bool is_label = image->guest && !image->info && op_after(name, "[unknown");
-	struct pp_frame frame = { .kind = kind,
-				  .inlined = symbol->inlined,
-				  .name = name,
-				  .detail = is_label ? name : path,
-				  .image = is_label ? NULL : paired,
-				  .mangled = *name == '['  ? name :
-					     symbol->plain ? symbol->shown :
-							     symbol->name,
-				  .build_id = image->info ? image->info->build_id : NULL };
+	struct pp_frame frame = *code;
+	op_auto(free) char *made = NULL;
 
+	/* A label has the id of one boot in it. */
+	if (symbol->number == PP_NO_SYMBOL && symbol->image->guest && !symbol->image->info) {
+		frame.name = frame.detail = frame.image = pp_graph_string(
+			graph, frame.kind == PP_FRAME_USER ? "[unknown]" : "[unknown-kernel]");
+	} else if (symbol->number == PP_NO_SYMBOL || !is_comparable(graph, symbol)) {
+		const char *where = short_name(frame.detail);
+
+		frame.name = made = op_format(*where == '[' ? "%s" : "[%s]", where);
+	} else {
+		frame.name =
+			pp_symbol_demangle(symbol, graph->sides[0].selection->options->demangle);
+		if (graph->side_count > 1 && !symbol->nameless) {
+			frame.name = made = op_strdup(frame.name);
+			pp_drop_clone_marks(made);
+		}
+	}
+	frame.inlined = symbol->inlined;
+	frame.mangled = *frame.name == '[' ? frame.name :
+			symbol->plain	   ? symbol->shown :
+					     symbol->name;
 	symbol->mark = 1 + pp_graph_frame(graph, frame);
 	return symbol->mark - 1;
 }

@@ -69,15 +69,14 @@ uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame)
 	unsigned shift = frame.inlined ? 32 : 0;
 
 	frame.name = name->key;
-	frame.detail = pp_graph_string(graph, frame.detail ?: "");
-	frame.image = pp_graph_string(graph, frame.image) ?: frame.detail;
+	frame.detail = frame.detail ?: pp_graph_string(graph, "");
+	frame.image = frame.image ?: frame.detail;
 
 	uint64_t *numbers = numbers_of(graph, name, &frame);
 
 	if (!(uint32_t)(*numbers >> shift)) {
 		frame.function = *numbers ? (*numbers >> (32 - shift)) - 1 : graph->frames.count;
 		frame.mangled = is_plain ? frame.name : pp_graph_string(graph, frame.mangled);
-		frame.build_id = pp_graph_string(graph, frame.build_id);
 		op_vector_push(&graph->frames, frame);
 		*numbers |= (uint64_t)graph->frames.count << shift;
 	}

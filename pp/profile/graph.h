@@ -28,6 +28,7 @@ enum pp_frame_kind {
 struct pp_frame {
 	enum pp_frame_kind kind;
 	bool inlined; /* into the frame above */
+	bool is_own; /* see pp_is_own_code() */
 	uint32_t function; /* the first frame that is the same, whether inlined or not */
 	uint32_t rank; /* set by pp_graph_sort(): its place in order of name */
 	const char *name;
@@ -114,7 +115,7 @@ struct pp_graph_request {
 	bool same_event; /* the sides of a difference may not have different ones */
 	bool with_rest; /* cells for the CPU time without samples, if whole domains are selected */
 	bool with_waits; /* WAIT too, though event: does not name it; not in a difference */
-	bool leaves_only; /* no callers are needed */
+	bool leaves_only; /* no callers are needed, but those of a wait up to its own code */
 	bool images_only; /* nor functions: all of an image is one, and no symbols are read */
 	bool may_be_empty;
 	const char
@@ -145,7 +146,10 @@ void pp_graph_deinit(struct pp_graph *graph);
 
 /* A printable copy that lasts as long as the graph.  NULL for NULL. */
 const char *pp_graph_string(struct pp_graph *graph, const char *text);
-/* These two find or add one, and give its number.  The frame's strings are copied. */
+/*
+ * These two find or add one, and give its number.  The frame's two names are copied; its other
+ * strings must be the graph's already.
+ */
 uint32_t pp_graph_frame(struct pp_graph *graph, struct pp_frame frame);
 uint32_t pp_graph_child(struct pp_graph *graph, uint32_t parent, uint32_t frame);
 void pp_graph_sort(struct pp_graph *graph);

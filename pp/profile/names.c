@@ -2,8 +2,11 @@
 
 #include "libutil/sort.h"
 #include "pp/base/progress.h"
+#include "pp/profile/frames.h"
 #include "pp/select/images.h"
 #include "pp/select/symbols.h"
+
+#define AHEAD 8 /* runs, by which their nodes are fetched early */
 
 struct naming {
 	struct pp_names *names;
@@ -30,12 +33,26 @@ static void want_node(struct pp_node_run *runs, uint32_t node)
 	runs[node / 64].bits |= (uint64_t)(node != 0) << node % 64;
 }
 
-static void want_image(struct pp_selection *selection, struct pp_domain *domain, uint32_t number)
+static bool is_wanted(const struct pp_node_run *runs, uint32_t node)
+{
+	return runs[node / 64].bits >> node % 64 & 1;
+}
+
+/* `run` may be out of range. */
+static void expect_run(const struct pp_domain *domain, const struct pp_node_run *runs, size_t run)
+{
+	for (uint64_t left = run < run_count(domain) ? runs[run].bits : 0; left; left &= left - 1)
+		op_prefetch(&domain->journal.nodes.items[64 * run + __builtin_ctzll(left)]);
+}
+
+static const struct pp_numbered *want_image(struct pp_selection *selection,
+					    struct pp_domain *domain, uint32_t number)
 {
 	if (number < domain->journal.images.count &&
 	    (number >= domain->numbered.count || !domain->numbered.items[number].image))
 		pp_domain_image(selection, domain, number);
 	domain->numbered.items[number].image->wanted = true;
+	return &domain->numbered.items[number];
 }
 
 /*
@@ -46,17 +63,22 @@ static struct pp_node_run *want_nodes(struct pp_selection *selection, struct pp_
 				      bool leaves_only)
 {
 	struct pp_node_run *runs = op_calloc(run_count(domain), sizeof(*runs));
+	bool has_waits = false;
 
-	op_vector_each(sample, &domain->samples)
+	op_vector_each(sample, &domain->samples) {
 		want_node(runs, sample->node);
+		has_waits |= sample->reason;
+	}
 	for (size_t run = run_count(domain); run--;) {
+		expect_run(domain, runs, run - AHEAD);
 		for (uint64_t done = 0; runs[run].bits != done;) {
 			unsigned bit = 63 - __builtin_clzll(runs[run].bits ^ done);
 			const struct op_node *node = &domain->journal.nodes.items[64 * run + bit];
+			const struct pp_numbered *in = want_image(selection, domain, node->image);
 
 			done |= UINT64_C(1) << bit;
-			want_image(selection, domain, node->image);
-			if (!leaves_only)
+			if (!leaves_only ||
+			    (has_waits && !pp_is_own_code(in->image, in->is_kernel)))
 				want_node(runs, node->parent);
 		}
 	}
@@ -64,7 +86,7 @@ static struct pp_node_run *want_nodes(struct pp_selection *selection, struct pp_
 }
 
 static void add_call(struct naming *naming, const struct pp_domain *domain,
-		     const struct op_node *node, bool leaves_only)
+		     const struct op_node *node)
 {
 	struct pp_names *names = naming->names;
 	const struct pp_numbered *numbered = &domain->numbered.items[node->image];
@@ -77,7 +99,7 @@ static void add_call(struct naming *naming, const struct pp_domain *domain,
 		       (struct op_count){ pp_node_offset(domain, node), names->calls.count });
 	op_vector_push(&names->calls,
 		       (struct pp_stack_call){
-			       .parent = node->parent && !leaves_only ?
+			       .parent = is_wanted(names->runs[domain->number], node->parent) ?
 						 pp_names_call(names, domain, node->parent) :
 						 0,
 			       .image = numbered->image->number,
@@ -85,16 +107,21 @@ static void add_call(struct naming *naming, const struct pp_domain *domain,
 			       .cut = (node->flags & OP_FRAME_CUT) != 0 });
 }
 
-static void add_calls(struct naming *naming, const struct pp_domain *domain, bool leaves_only)
+static void add_calls(struct naming *naming, const struct pp_domain *domain)
 {
 	struct pp_node_run *runs = naming->names->runs[domain->number];
+	size_t count = naming->names->calls.count;
 
 	for (size_t run = 0; run < run_count(domain); run++) {
-		runs[run].first = naming->names->calls.count;
+		runs[run].first = count;
+		count += __builtin_popcountll(runs[run].bits);
+	}
+	op_vector_reserve(&naming->names->calls, count);
+	for (size_t run = 0; run < run_count(domain); run++) {
+		expect_run(domain, runs, run + AHEAD);
 		for (uint64_t left = runs[run].bits; left; left &= left - 1)
 			add_call(naming, domain,
-				 &domain->journal.nodes.items[64 * run + __builtin_ctzll(left)],
-				 leaves_only);
+				 &domain->journal.nodes.items[64 * run + __builtin_ctzll(left)]);
 	}
 }
 
@@ -149,7 +176,7 @@ void pp_names_find(struct pp_names *names, struct pp_selection *selection,
 	names->images = op_calloc(names->image_count, sizeof(*names->images));
 	op_vector_add(&names->calls);
 	op_vector_each(domain, &selection->domains)
-		add_calls(&naming, *domain, request->leaves_only);
+		add_calls(&naming, *domain);
 	pp_parallel("naming functions", naming.images.count, name_image, &naming);
 	op_vector_deinit(&naming.images);
 }

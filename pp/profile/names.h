@@ -25,6 +25,7 @@ struct pp_image_names {
 	OP_VECTOR(struct op_count) offsets; /* each with the number of its call */
 	OP_VECTOR(struct pp_function) functions;
 	uint32_t frame; /* as a function's */
+	struct pp_frame code[2]; /* of pp_frames_code(), by `is_kernel`; zeros until it is needed */
 };
 
 /* For 64 nodes of a journal: a bit for each that has a call, and the number of the first call. */

@@ -95,13 +95,23 @@ static const struct thread_names *names_of(struct placer *placer, uint32_t numbe
 	return names;
 }
 
+static const struct pp_frame *code_of(struct placer *placer, const struct pp_stack_call *call)
+{
+	struct pp_image_names *names = &placer->names.images[call->image];
+	struct pp_frame *code = &names->code[call->is_kernel];
+
+	if (!code->detail)
+		*code = pp_frames_code(placer->graph, names->image, call->is_kernel);
+	return code;
+}
+
 static uint32_t add_functions(struct placer *placer, uint32_t parent,
 			      const struct pp_stack_call *call)
 {
 	for (struct pp_function *function = pp_names_at(&placer->names, call);; function++) {
 		if (!function->frame)
 			function->frame = 1 + pp_frames_function(placer->graph, function->symbol,
-								 call->is_kernel);
+								 code_of(placer, call));
 		parent = pp_graph_child(placer->graph, parent, function->frame - 1);
 		if (function->is_last)
 			return parent;
@@ -178,7 +188,7 @@ static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp
 		base = pp_graph_child(graph, base,
 				      mark(placer, &placer->reasons[sample->reason],
 					   PP_FRAME_REASON, op_wait_reason_names[sample->reason]));
-	if (has_stack && !graph->request.leaves_only) {
+	if (sample->reason || (has_stack && !graph->request.leaves_only)) {
 		uint32_t leaf = add_stack(placer, base, number);
 
 		return sample->reason && graph->request.one_unit ? before_scheduler(graph, leaf) :
@@ -325,6 +335,7 @@ static void merge_cells(struct pp_graph_side *side)
 	struct pp_cell *last = NULL;
 
 	side->cells.count = side->cells.capacity = 0;
+	op_vector_reserve(&side->cells, count);
 	for (size_t i = 0; i < count; i++)
 		order[i] = (struct op_count){ (uint64_t)cells[i].step << 32 | cells[i].node, i };
 	op_sort_counts(order, count);
@@ -353,6 +364,7 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 				 .selection = selection };
 
 	pp_names_find(&placer.names, selection, &graph->request);
+	op_vector_reserve(&graph->nodes, placer.names.calls.count);
 	op_vector_each(item, &selection->domains) {
 		struct pp_domain *domain = placer.domain = *item;
 		op_auto(free) uint32_t *event_nodes =
@@ -365,6 +377,9 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 			if (domain->events.items[i].has_samples)
 				event_nodes[i] = event_node(graph, side, &domain->events.items[i]);
 		}
+		if (graph->request.most_steps)
+			op_vector_reserve(&placer.side->cells,
+					  placer.side->cells.count + domain->samples.count);
 		placer.threads = op_calloc(domain->journal.threads.count, sizeof(*placer.threads));
 		place_domain(&placer, event_nodes);
 		free(placer.threads);

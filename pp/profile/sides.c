@@ -124,10 +124,6 @@ static struct op_error *load_side(const struct pp_options *options, struct pp_gr
 		op_try(pp_require_journals(selection, request->needs_journal));
 	selection->with_waits = request->with_waits && graph->side_count == 1;
 	graph->request.images_only &= !pp_filters_symbols(options);
-	/* Only its callers say what a wait is for. */
-	if (op_strings_contain(&selection->spec.lists[PP_TAG_EVENT], OP_WAIT_EVENT) ||
-	    selection->with_waits)
-		graph->request.leaves_only = false;
 	op_try(pp_load(selection,
 		       &(struct pp_load_request){ .stacks = true,
 						  .addresses = pp_filters_symbols(options),

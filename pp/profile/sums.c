@@ -1,6 +1,6 @@
 #include "pp/profile/sums.h"
 
-#include "libutil/text.h"
+#include "libutil/sort.h"
 
 struct summing {
 	struct pp_graph *graph;
@@ -34,17 +34,6 @@ static struct pp_sum *sum_of(struct summing *summing, const struct pp_group *gro
 	return &sums->items[*number - 1];
 }
 
-static bool is_system_library(const struct pp_frame *frame)
-{
-	static const char *const starts[] = { "libc.so", "libc-", "libpthread", "ld-", "[vdso" };
-
-	for (size_t i = 0; i < OP_COUNT(starts); i++) {
-		if (op_after(op_basename(frame->detail), starts[i]))
-			return true;
-	}
-	return false;
-}
-
 /* The program's own function, the C library's that it called, and the kernel's that waits. */
 static const char *place_of(struct summing *summing, uint32_t leaf)
 {
@@ -58,10 +47,10 @@ static const char *place_of(struct summing *summing, uint32_t leaf)
 	     !own && node->depth > PP_DOMAIN_DEPTH; node = &graph->nodes.items[node->parent]) {
 		const struct pp_frame *frame = pp_node_frame(graph, node);
 
-		if (frame->kind == PP_FRAME_USER && is_system_library(frame))
-			library = frame->name;
-		else if (frame->kind == PP_FRAME_USER)
+		if (frame->is_own)
 			own = frame->name;
+		else if (frame->kind == PP_FRAME_USER)
+			library = frame->name;
 		else if (frame->kind == PP_FRAME_KERNEL && !kernel && !library)
 			kernel = frame->name;
 	}

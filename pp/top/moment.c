@@ -41,7 +41,7 @@ static struct op_error *load(struct top_moment *moment, struct pp_graph *graph, 
 	pp_graph_deinit(graph);
 	*graph = (struct pp_graph){ .request = { .one_unit = true,
 						 .with_rest = !waits,
-						 .leaves_only = !moment->wants_callers,
+						 .leaves_only = waits || !moment->wants_callers,
 						 .may_be_empty = true,
 						 .needs_journal = "optop",
 						 .most_steps = 1 } };

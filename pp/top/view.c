@@ -275,6 +275,7 @@ void top_view_make(struct top_moment *moment, enum top_list list, const struct t
 	/* For as long as this takes, the graph has only the samples in the scope. */
 	side->cells.items = NULL;
 	side->cells.count = side->cells.capacity = 0;
+	op_vector_reserve(&side->cells, all.count);
 	op_vector_each(cell, &all) {
 		if (is(scope->domain, side->lanes.items[cell->lane].name) &&
 		    is(scope->process, cell->process) && is(scope->thread, cell->thread))
