@@ -81,6 +81,16 @@ struct op_error *op_read_fd(int fd, const char *name, size_t limit, struct op_bu
 	}
 }
 
+struct op_error *op_read_part(int fd, const char *name, off_t offset, size_t size,
+			      struct op_buffer *buffer)
+{
+	size_t had = buffer->size;
+	ssize_t got = size ? pread(fd, op_buffer_extend(buffer, size), size, offset) : 0;
+
+	op_buffer_truncate(buffer, had + OP_MAX(got, 0));
+	return got < 0 ? op_error_errno("cannot read %s", name) : NULL;
+}
+
 struct op_error *op_read_file(int dir, const char *path, size_t limit, struct op_buffer *buffer)
 {
 	op_auto(fd) int fd = -1;

@@ -20,6 +20,9 @@ bool op_is_intact(int fd, const struct stat *was);
 struct op_error *op_read_fd(int fd, const char *name, size_t limit, struct op_buffer *buffer);
 /* The two together.  Works in /proc and /sys too. */
 struct op_error *op_read_file(int dir, const char *path, size_t limit, struct op_buffer *buffer);
+/* Appends the `size` bytes at `offset`, or as many of them as the file has. */
+struct op_error *op_read_part(int fd, const char *name, off_t offset, size_t size,
+			      struct op_buffer *buffer);
 /* A small file's text without the white space round it, or NULL if it cannot be read. */
 char *op_read_value(const char *path);
 

@@ -82,16 +82,14 @@ static bool parse_image(void *context, char *line)
 	return true;
 }
 
-struct op_error *op_session_images_parse(char *text, struct op_session_images *ret)
+struct op_error *op_session_images_parse(char *text, struct op_session_images *images)
 {
-	struct op_session_images images = { .text = text };
 	struct op_error *err =
-		op_session_lines(OP_IMAGES_FILE, text, &images.images_bytes, parse_image, &images);
+		op_session_lines(OP_IMAGES_FILE, text, &images->images_bytes, parse_image, images);
 
+	op_vector_push(&images->texts, text);
 	if (err)
-		op_session_images_deinit(&images);
-	else
-		*ret = images;
+		op_session_images_deinit(images);
 	return err;
 }
 
@@ -105,7 +103,9 @@ static bool parse_symbol(void *context, char *line)
 	if (!op_fields_read(&line, "ixxs", &image, &offset, &size, &name))
 		return false;
 	/* A daemon may have added images since they were read. */
-	if (image < images->count && size)
+	if (image >= images->count)
+		images->has_gaps = true;
+	else if (size)
 		op_symtab_add(&images->items[images->items[image].first].symbols, offset, size,
 			      name);
 	return true;
@@ -149,31 +149,46 @@ struct op_error *op_session_symbols_parse(char *text, struct op_session_images *
 	return err;
 }
 
-struct op_error *op_session_images_read(int dir, struct op_session_images *ret)
+/* What follows the `known` bytes of a file, below a heading.  `skipped` is what that text lacks. */
+static struct op_error *read_more(int dir, const char *name, size_t known, struct op_buffer *text,
+				  size_t *skipped)
+{
+	op_auto(fd) int fd = -1;
+	size_t size = 0;
+
+	op_try(op_session_file_open(dir, name, &size, &fd));
+	if (size <= known)
+		return NULL;
+	if (known)
+		op_session_heading(name, text);
+	*skipped = known - text->size;
+	return op_read_part(fd, name, known, size - known, text);
+}
+
+struct op_error *op_session_images_read(int dir, struct op_session_images *images)
 {
 	op_auto(buffer) struct op_buffer text = { 0 };
+	size_t skipped = 0;
 
-	op_try(op_session_file_read(dir, OP_IMAGES_FILE, &text));
-	return op_session_images_parse(op_buffer_take(&text), ret);
+	if (images->has_gaps)
+		op_session_images_deinit(images);
+	op_try(read_more(dir, OP_IMAGES_FILE, images->images_bytes, &text, &skipped));
+	if (text.size) {
+		op_try(op_session_images_parse(op_buffer_take(&text), images));
+		images->images_bytes += skipped;
+	}
+	return NULL;
 }
 
 struct op_error *op_session_symbols_read(int dir, struct op_session_images *images)
 {
 	op_auto(buffer) struct op_buffer text = { 0 };
-	op_auto(fd) int fd = -1;
-	size_t size = 0, known = images->symbols_bytes;
+	size_t skipped = 0;
 
-	op_try(op_session_file_open(dir, OP_SYMBOLS_FILE, &size, &fd));
-	if (size > known) {
-		if (known)
-			op_session_heading(OP_SYMBOLS_FILE, &text);
-
-		size_t heading = text.size;
-
-		lseek(fd, known, SEEK_SET);
-		op_try(op_read_fd(fd, OP_SYMBOLS_FILE, OP_MAX_FILE_BYTES, &text));
+	op_try(read_more(dir, OP_SYMBOLS_FILE, images->symbols_bytes, &text, &skipped));
+	if (text.size) {
 		op_try(op_session_symbols_parse(text.data, images));
-		images->symbols_bytes += known - heading;
+		images->symbols_bytes += skipped;
 	}
 	if (images->symbols_bytes >= images->promised_symbols_bytes)
 		return NULL;
@@ -190,6 +205,6 @@ void op_session_images_deinit(struct op_session_images *images)
 		op_symtab_deinit(&image->symbols);
 	op_keymap_deinit(&images->by_stored);
 	free(images->items);
-	free(images->text);
+	op_strings_deinit(&images->texts);
 	*images = (struct op_session_images){ 0 };
 }

@@ -99,21 +99,22 @@ struct op_session_images {
 	size_t count;
 	size_t capacity;
 	struct op_keymap by_stored; /* to the first's index */
-	char *text; /* holds the strings */
+	struct op_strings texts; /* hold the strings */
 	size_t images_bytes, symbols_bytes; /* of each file, less a line that a kill cut short */
 	size_t promised_symbols_bytes; /* by the record */
 	size_t unknown_user; /* that image's number plus one, or 0 */
+	bool has_gaps; /* an image was needed before it was read, so both files are read anew */
 };
 
 /*
  * No file gives no images.  Symbols are read by a call of their own, as summaries need none; if it
  * fails, those before the fault are there all the same.  A file that is merely short gives ENODATA.
- * Called again, it reads what has been added.
+ * Called again, each reads what has been added.
  */
-struct op_error *op_session_images_read(int dir, struct op_session_images *ret);
+struct op_error *op_session_images_read(int dir, struct op_session_images *images);
 struct op_error *op_session_symbols_read(int dir, struct op_session_images *images);
 /* The first of these takes `text`, which was allocated; the second only changes it. */
-struct op_error *op_session_images_parse(char *text, struct op_session_images *ret);
+struct op_error *op_session_images_parse(char *text, struct op_session_images *images);
 struct op_error *op_session_symbols_parse(char *text, struct op_session_images *images);
 void op_session_images_deinit(struct op_session_images *images);
 #define op_cleanup_session_images op_session_images_deinit

@@ -165,13 +165,9 @@ static struct op_error *read_bytes(int dir, struct op_journal *journal)
 		op_journal_deinit(journal);
 
 	size_t from = journal->bytes.size;
-	ssize_t got = size == from ? 0 :
-				     pread(fd, op_buffer_extend(&journal->bytes, size - from),
-					   size - from, from);
 
-	op_buffer_truncate(&journal->bytes, from + OP_MAX(got, 0));
-	return got < 0 ? op_error_errno("cannot read " OP_JOURNAL_FILE) :
-			 op_journal_parse(journal, from);
+	op_try(op_read_part(fd, OP_JOURNAL_FILE, from, size - from, &journal->bytes));
+	return op_journal_parse(journal, from);
 }
 
 /* Stands in for the images that the file lacks. */
@@ -192,7 +188,7 @@ static struct op_error *complete_images(struct op_journal *journal)
 		image->first = listed;
 	}
 	if (images->count > listed) {
-		journal->spoilt = true;
+		journal->spoilt = images->has_gaps = true;
 		journal->damage = op_error_new("the file " OP_IMAGES_FILE
 					       " is missing or cut short, so some images are "
 					       "shown as [missing]");
@@ -205,11 +201,7 @@ struct op_error *op_journal_read(int dir, const struct op_record *record,
 {
 	op_try(read_bytes(dir, journal));
 	op_error_free(op_take(journal->damage));
-	if (journal->image_count > journal->images.count || !journal->images.count ||
-	    journal->spoilt) {
-		op_session_images_deinit(&journal->images);
-		op_try(op_session_images_read(dir, &journal->images));
-	}
+	op_try(op_session_images_read(dir, &journal->images));
 	op_try(complete_images(journal));
 	journal->images.promised_symbols_bytes = record->files.symbols_bytes;
 	journal->event_count = record->events.count;

@@ -266,6 +266,48 @@ TEST(a_name_that_comes_later_replaces_the_bounds_of_a_function)
 	assert_int_equal(samples_named(&journal, "+0x20"), 4);
 }
 
+static void add_program(const char *name, uint64_t weight)
+{
+	struct opd_image *image = opd_domain_image(local, &(struct op_image_info){ .name = name });
+
+	opd_image_add_symbol(image, &(struct op_symbol){ 16, 8, name });
+	add(local, name, NULL, 17, weight);
+	assert_ok(opd_store_flush(store));
+}
+
+TEST(a_journal_that_is_read_again_gains_the_new_images_and_names)
+{
+	op_auto(journal) struct op_journal journal = { 0 };
+	op_auto(fd) int dir = open_session("current");
+
+	add_program("/first", 1);
+	read_journal("current", &journal);
+
+	const char *read_once = journal.images.items->stored;
+
+	add_program("/second", 2);
+	read_journal("current", &journal);
+	assert_ptr_equal(journal.images.items->stored, read_once);
+	assert_int_equal(samples_named(&journal, "/second"), 2);
+
+	/* The daemon writes while a report is between one file and the next. */
+	add_program("/third", 3);
+	assert_ok(op_session_symbols_read(dir, &journal.images));
+	read_journal("current", &journal);
+	assert_int_equal(samples_named(&journal, "/third"), 3);
+
+	/* A copy gets its files in any order. */
+	add_program("/fourth", 4);
+	assert_int_equal(renameat(dir, OP_IMAGES_FILE, dir, "aside"), 0);
+	read_journal("current", &journal);
+	assert_refused(op_take(journal.damage), "shown as [missing]");
+	assert_int_equal(renameat(dir, "aside", dir, OP_IMAGES_FILE), 0);
+	read_journal("current", &journal);
+	assert_null(journal.damage);
+	assert_int_equal(samples_named(&journal, "/first"), 1);
+	assert_int_equal(samples_named(&journal, "/fourth"), 4);
+}
+
 TEST(a_journal_that_is_cut_anywhere_says_so_and_is_carried_on_with_the_rest_as_lost)
 {
 	op_auto(fd) int dir = open_session("current");
@@ -428,6 +470,7 @@ int main(void)
 		STORE_TEST(figures_and_losses_are_kept_by_time),
 		STORE_TEST(generated_code_has_the_name_that_held_when_it_was_sampled),
 		STORE_TEST(a_name_that_comes_later_replaces_the_bounds_of_a_function),
+		STORE_TEST(a_journal_that_is_read_again_gains_the_new_images_and_names),
 		STORE_TEST(
 			a_journal_that_is_cut_anywhere_says_so_and_is_carried_on_with_the_rest_as_lost),
 		STORE_TEST(samples_that_come_while_a_journal_is_merged_keep_their_threads),
