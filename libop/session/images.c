@@ -93,9 +93,15 @@ struct op_error *op_session_images_parse(char *text, struct op_session_images *i
 	return err;
 }
 
+struct symbol_reading {
+	struct op_session_images *images;
+	struct op_intmap grown; /* the numbers of the images that have new symbols */
+};
+
 static bool parse_symbol(void *context, char *line)
 {
-	struct op_session_images *images = context;
+	struct symbol_reading *reading = context;
+	struct op_session_images *images = reading->images;
 	uint64_t offset, size;
 	unsigned image;
 	char *name;
@@ -103,11 +109,13 @@ static bool parse_symbol(void *context, char *line)
 	if (!op_fields_read(&line, "ixxs", &image, &offset, &size, &name))
 		return false;
 	/* A daemon may have added images since they were read. */
-	if (image >= images->count)
+	if (image >= images->count) {
 		images->has_gaps = true;
-	else if (size)
-		op_symtab_add(&images->items[images->items[image].first].symbols, offset, size,
-			      name);
+	} else if (size) {
+		image = images->items[image].first;
+		op_symtab_add(&images->items[image].symbols, offset, size, name);
+		op_intmap_insert(&reading->grown, image);
+	}
 	return true;
 }
 
@@ -138,14 +146,13 @@ static void sort_symbols(struct op_symtab *table)
 
 struct op_error *op_session_symbols_parse(char *text, struct op_session_images *images)
 {
+	struct symbol_reading reading = { .images = images };
 	struct op_error *err = op_session_lines(OP_SYMBOLS_FILE, text, &images->symbols_bytes,
-						parse_symbol, images);
+						parse_symbol, &reading);
 
-	op_vector_each(image, images) {
-		if (image->symbols.count > image->sorted_symbols)
-			sort_symbols(&image->symbols);
-		image->sorted_symbols = image->symbols.count;
-	}
+	op_intmap_each(slot, &reading.grown)
+		sort_symbols(&images->items[slot->key].symbols);
+	op_intmap_deinit(&reading.grown);
 	return err;
 }
 

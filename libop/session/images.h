@@ -87,7 +87,6 @@ struct op_session_image {
 	size_t first;
 	/* Those that were hit, by the image's offsets.  Sorted.  They outrank any file. */
 	struct op_symtab symbols;
-	size_t sorted_symbols; /* how many there were after the last reading */
 };
 
 /* How it is spelt in the path of a file of kernel or of user samples.  Free its `name`. */

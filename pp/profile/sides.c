@@ -136,7 +136,8 @@ static struct op_error *load_side(const struct pp_options *options, struct pp_gr
 	side->step_ns = selection->step_ns;
 	side->step_count = selection->step_count;
 	choose_events(graph, selection);
-	note_builds(graph, side);
+	if (graph->side_count > 1)
+		note_builds(graph, side);
 	if (!one_event || (request->one_unit && has_clock(selection)))
 		return NULL;
 	return require_one_event(selection, one_event);
