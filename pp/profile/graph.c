@@ -166,7 +166,8 @@ void pp_graph_sort(struct pp_graph *graph)
 						   pp_node_frame(graph, &nodes[node])->rank,
 					   node };
 	}
-	op_sort_counts(siblings, count);
+	if (!graph->request.one_unit)
+		op_sort_counts(siblings, count);
 
 	/* A parent's number is below its children's, so it has its place before they need it. */
 	op_vector_reserve(&graph->order, count);

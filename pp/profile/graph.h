@@ -131,7 +131,8 @@ struct pp_graph {
 	OP_VECTOR(struct pp_graph_event) events; /* WAIT is last */
 	OP_VECTOR(struct pp_frame) frames;
 	OP_VECTOR(struct pp_node) nodes; /* each after its parent */
-	/* Set by pp_graph_sort(): the nodes but the root, each before its children, and by name. */
+	/* Set by pp_graph_sort(): the nodes but the root, depth first; by name, except for tables.
+	 */
 	OP_VECTOR(uint32_t) order;
 
 	struct op_keymap frame_keys, strings;
