@@ -1,7 +1,11 @@
 #include "libutil/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
+
+/* Larger blocks go back to the system as they are freed. */
+#define LARGE_BLOCK_BYTES (128 << 10)
 
 static void *checked(void *memory)
 {
@@ -62,6 +66,19 @@ void op_set_string(char **slot, const char *text)
 
 	free(*slot);
 	*slot = copy;
+}
+
+/*
+ * glibc raises both bounds to fit the largest block that was freed, and malloc_trim() leaves the
+ * end of another thread's heap alone.  musl gives memory back unasked.
+ */
+void op_give_back_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
+	malloc_trim(0);
+#endif
 }
 
 void op_cleanup_fd(int *fd)

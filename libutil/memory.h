@@ -37,6 +37,8 @@ OP_NONNULL char *op_format(const char *format, ...) OP_PRINTF(1, 2);
 OP_NONNULL char *op_vformat(const char *format, va_list args) OP_PRINTF(1, 0);
 /* Frees *slot and stores a copy of `text`, which may be NULL. */
 void op_set_string(char **slot, const char *text);
+/* Gives freed memory back to the system, now and from now on.  For programs that run long. */
+void op_give_back_memory(void);
 
 #define op_new(type) ((type *)op_calloc(1, sizeof(type)))
 

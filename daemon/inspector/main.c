@@ -1,5 +1,4 @@
 /* The process that reads one guest's memory.  See daemon/inspector/protocol.h. */
-#include <malloc.h>
 #include <poll.h>
 
 #include "daemon/helper/inside.h"
@@ -18,8 +17,6 @@
 /* A guest can make its symbols dear to read.  Past a first allowance it gets a share of a CPU. */
 #define ALLOWANCE_NS (20 * OP_SECOND)
 #define CPU_SHARE 4 /* one part in */
-/* Larger blocks go back to the system as they are freed. */
-#define LARGE_BLOCK_BYTES (128 << 10)
 
 struct process {
 	struct opd_inspector inspector;
@@ -77,15 +74,6 @@ static void keep_to_time(struct process *process)
 	ppoll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLRDHUP }, 1, &rest, NULL);
 }
 
-/* Now, and from now on.  musl does so unasked. */
-static void give_back_memory(void)
-{
-#ifdef __GLIBC__
-	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
-	malloc_trim(0);
-#endif
-}
-
 static uint64_t private_bytes(const struct process *process)
 {
 	char text[128] = "", *rest;
@@ -107,7 +95,7 @@ static void keep_to_memory(struct process *process)
 		process->trimming = (struct opd_retry){ .rest_ns = MAPPING_LIFE_NS };
 	} else if (opd_retry_due(&process->trimming)) {
 		opd_inspector_trim(&process->inspector);
-		give_back_memory();
+		op_give_back_memory();
 		opd_retry_later(&process->trimming);
 	}
 	opd_message_number(&process->inspector.guest.answers.out, OPD_INSPECT_MEMORY,
@@ -229,7 +217,7 @@ int main(int argc, char **argv)
 {
 	uint64_t domain_id, callers;
 
-	give_back_memory();
+	op_give_back_memory();
 
 	bool is_copy = opd_template_serve(&argc, &argv);
 

@@ -3,7 +3,6 @@
  * thread does it from the files alone, while the loop goes on appending.
  */
 #include <errno.h>
-#include <malloc.h>
 #include <pthread.h>
 
 #include "daemon/store/private.h"
@@ -88,11 +87,9 @@ static void do_tasks(void *context)
 		task->cpu_ns = op_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 		upkeep->room -= task->export.grown;
 	}
-#ifdef __GLIBC__
-	/* A journal takes many small blocks, which its malloc would keep until the next time. */
+	/* A journal takes many small blocks, which malloc would keep until the next time. */
 	if (upkeep->tasks.count)
-		malloc_trim(0);
-#endif
+		op_give_back_memory();
 }
 
 static void *start_tasks(void *upkeep)
