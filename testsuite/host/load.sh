@@ -16,8 +16,7 @@ for unwind in fp auto; do
 	near "and the shares are right" 75 4 "$(share hot_a hot_ "$(opreport -l 2>/dev/null)")"
 done
 
-# Each start of a sanitized program is slow.
-[ -n "${SANITIZED-}" ] && count=200 || count=10000
+count=10000
 operf -g --unwind=fp -e $EXACT sh -c "seq $count | xargs -P $(nproc) -I{} faults 7" 2>/dev/null
 equal "$count short processes: reported + lost = taken" "$(taken)" "$(accounted)"
 between "and each of their page faults is in its function, or lost" $((7 * count - $(lost))) $((7 * count)) "$(touched)"

@@ -93,8 +93,8 @@ matches "an archive warns too" 'overflow' "$err"
 operf --events TIMER:100000 ./spin 0 1 2>/dev/null
 between "a second of CPU time at 10 kHz is 10,000 samples" 9000 12500 "$(current=oprofile_data/samples/current taken)"
 
-# Each start of a sanitized program is slow.  A task's timer starts with it, hence the short period.
-[ -n "${SANITIZED-}" ] && count=500 || count=10000
+# A task's timer starts with it, hence the short period.
+count=10000
 succeeds "$count short processes are profiled" operf -e TIMER:50000 ./forks "$count" $((1000000000 / count)) exec
 report=$(opreport -l 2>/dev/null)
 near "they have 75% in worker_a" 75 5 "$(share worker_a worker_ "$report")"

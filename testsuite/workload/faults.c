@@ -5,9 +5,7 @@
 
 void touch_pages(volatile char *memory, size_t size, size_t step);
 
-/* A sanitizer would take faults of its own here. */
-__attribute__((noinline, no_sanitize_address)) void touch_pages(volatile char *memory, size_t size,
-								size_t step)
+__attribute__((noinline)) void touch_pages(volatile char *memory, size_t size, size_t step)
 {
 	for (size_t at = 0; at < size; at += step)
 		memory[at] = 1;
