@@ -17,11 +17,12 @@ id=$(lab-guest -d writer linux pv)
 lab-in writer sync
 control --shutdown
 control --start --callgraph=0
-before=$(back_end "$id" rd_req wr_req f_req ds_req)
+before=$(back_end "$id" rd_req wr_req f_req ds_req) sectors=$(back_end "$id" wr_sect)
 lab-in writer 'dd if=/dev/zero of=/disk/file bs=65536 count=32 conv=fsync 2>/dev/null; umount /disk'
 control --dump
 equal "a guest's disk requests are its back end's" "$(($(back_end "$id" rd_req wr_req f_req ds_req) - before))" "$(figure writer io-requests)"
-between "and so are the bytes that it wrote" 2097152 2400000 "$(figure writer io-written-bytes)"
+equal "and so are the bytes that it wrote" "$((512 * ($(back_end "$id" wr_sect) - sectors)))" "$(figure writer io-written-bytes)"
+between "which are those of its file, and little more" 2097152 2400000 "$(figure writer io-written-bytes)"
 xl destroy writer
 
 id=$(lab-guest -p stuck linux hvm)
