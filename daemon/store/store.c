@@ -63,11 +63,15 @@ struct op_error *opd_store_create(int session_dir, const struct op_setup *setup,
 
 	struct op_error *err = opd_store_open(store);
 
-	if (err)
+	if (err) {
 		opd_store_destroy(store);
-	else
-		*ret = store;
-	return err;
+		return err;
+	}
+	/* A killed daemon's record says that sampling is on. */
+	if (local->record.figures[OP_FIGURE_KILLS])
+		op_warn_error(opd_domain_write_record(local));
+	*ret = store;
+	return NULL;
 }
 
 void opd_store_destroy(struct opd_store *store)
