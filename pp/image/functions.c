@@ -62,10 +62,26 @@ static struct pp_symbol *function_at(struct pp_image *image, uint64_t offset)
 	return bounds ? intern(image, *bounds) : pp_image_symbol(image, PP_NO_SYMBOL);
 }
 
+/* The names that a session kept lie all over memory, and their cache misses should overlap. */
+static void expect_kept(const struct pp_image *image, const struct op_count *offsets, size_t count)
+{
+	const struct op_symbol *symbol = NULL;
+
+	for (size_t i = 0; image->kept.count && i < count; i++) {
+		if (symbol && offsets[i].key - symbol->offset < symbol->size)
+			continue;
+		symbol = op_symtab_find(image->kept.items[0], offsets[i].key);
+		if (symbol)
+			op_prefetch(symbol->name);
+	}
+}
+
 void pp_image_prepare(struct pp_image *image, const struct op_count *offsets, size_t count)
 {
 	const struct op_object *dwarf = pp_image_dwarf(image);
 
+	if (!image->loaded)
+		expect_kept(image, offsets, count);
 	if (!dwarf)
 		return;
 

@@ -3,6 +3,7 @@
 #include "pp/select/filter.h"
 
 #define FEWEST_RECENT 4096
+#define RECENT_CPUS 64
 #define BATCH 128
 #define REFUSED UINT32_MAX
 
@@ -181,11 +182,27 @@ static size_t recent_mask(const struct pp_selection *selection, const struct op_
 	return mask;
 }
 
+/* A CPU's next entry is mostly of the thread of its last. */
+struct last_thread {
+	uint32_t thread, cpu, event, counted_as; /* the first is plus one */
+};
+
+static uint32_t thread_after(struct last_thread *last, struct pp_selection *selection,
+			     struct pp_domain *domain, const struct op_entry *entry)
+{
+	if (last->thread != entry->thread + 1 || last->cpu != entry->cpu ||
+	    last->event != entry->event)
+		*last = (struct last_thread){ entry->thread + 1, entry->cpu, entry->event,
+					      thread_of(selection, domain, entry) };
+	return last->counted_as;
+}
+
 void pp_gather_journal(struct pp_selection *selection, struct pp_domain *domain, bool arcs)
 {
 	const struct op_journal *journal = &domain->journal;
 	struct recent recent = { .mask = recent_mask(selection, journal) };
 	struct batch batch = { .count = 0 };
+	struct last_thread last[RECENT_CPUS] = { 0 };
 	uint64_t last_time = 0;
 
 	recent.numbers = op_calloc(recent.mask + 1, sizeof(*recent.numbers));
@@ -207,7 +224,8 @@ void pp_gather_journal(struct pp_selection *selection, struct pp_domain *domain,
 		for (struct op_entries in = op_slice_entries(journal, slice);
 		     op_entries_next(&in);) {
 			uint32_t thread = arcs || !in.entry.arcs_only ?
-						  thread_of(selection, domain, &in.entry) :
+						  thread_after(&last[in.entry.cpu % RECENT_CPUS],
+							       selection, domain, &in.entry) :
 						  REFUSED;
 
 			account(domain, &in.entry, &usage);

@@ -227,9 +227,10 @@ uint32_t pp_frames_function(struct pp_graph *graph, struct pp_symbol *symbol,
 		}
 	}
 	frame.inlined = symbol->inlined;
-	frame.mangled = *frame.name == '[' ? frame.name :
-			symbol->plain	   ? symbol->shown :
-					     symbol->name;
+	if (!graph->request.one_unit)
+		frame.mangled = *frame.name == '[' ? frame.name :
+				symbol->plain	   ? symbol->shown :
+						     symbol->name;
 	symbol->mark = 1 + pp_graph_frame(graph, frame);
 	return symbol->mark - 1;
 }

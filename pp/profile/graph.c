@@ -157,7 +157,8 @@ void pp_graph_sort(struct pp_graph *graph)
 	op_auto(free) uint32_t *below = op_calloc(count + 1, sizeof(*below));
 	op_auto(free) uint32_t *next_place = op_calloc(count + 1, sizeof(*next_place));
 
-	op_intmap_deinit(&graph->children);
+	if (!graph->request.aside)
+		op_intmap_deinit(&graph->children);
 	rank_frames(graph);
 	for (size_t node = count; node > PP_GRAPH_ROOT; node--) {
 		below[nodes[node].parent] += below[node] + 1;

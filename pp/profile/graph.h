@@ -34,7 +34,7 @@ struct pp_frame {
 	const char *name;
 	const char *detail; /* a function's image, a process's program, or a domain's plain name */
 	const char *image; /* tells frames of one name apart; the detail, unless it is given */
-	const char *mangled, *build_id; /* or NULL */
+	const char *mangled, *build_id; /* or NULL, as the first always is for tables */
 };
 
 #define PP_GRAPH_ROOT 0
@@ -78,6 +78,12 @@ struct pp_cell {
 	struct pp_amount amount;
 };
 
+struct pp_cells {
+	struct pp_cell *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* Fewer threads that are asleep bury nothing, and may be the answer. */
 #define PP_MANY_SLEEPERS 10
 
@@ -102,7 +108,7 @@ struct pp_graph_side {
 	uint64_t start_ns, end_ns, step_ns;
 	uint32_t step_count; /* 1 if no steps were asked for, or the session has no times */
 	OP_VECTOR(struct pp_lane) lanes; /* the selected domains, with samples or not */
-	OP_VECTOR(struct pp_cell) cells; /* by step */
+	struct pp_cells cells; /* by step */
 };
 
 struct pp_graph_request {
@@ -122,6 +128,7 @@ struct pp_graph_request {
 		*needs_journal; /* the option to name in refusing a session without one, or NULL */
 	uint32_t most_steps; /* 0: no cells.  Otherwise steps are round, and at most this many */
 	uint64_t step_ns; /* or 0, to have it chosen */
+	struct pp_aside *aside; /* with `leaves_only`: where the stacks are kept instead; or NULL */
 };
 
 struct pp_graph {

@@ -168,7 +168,7 @@ void pp_names_find(struct pp_names *names, struct pp_selection *selection,
 	names->runs = op_calloc(names->domain_count, sizeof(*names->runs));
 	op_vector_each(domain, &selection->domains)
 		names->runs[(*domain)->number] =
-			want_nodes(selection, *domain, request->leaves_only);
+			want_nodes(selection, *domain, request->leaves_only && !request->aside);
 	if (!request->images_only)
 		pp_images_load(selection);
 	pp_find_inner_functions(selection);
@@ -190,4 +190,5 @@ void pp_names_deinit(struct pp_names *names)
 	free(names->runs);
 	free(names->images);
 	op_vector_deinit(&names->calls);
+	op_vector_deinit(&names->path);
 }

@@ -8,7 +8,10 @@ struct pp_function {
 	struct pp_symbol *symbol;
 	uint64_t samples; /* that the graph has in it, waits apart */
 	uint32_t frame; /* in the graph, plus one; 0 until it has one */
+	uint32_t node,
+		base; /* as a call's, but for a sample that is put there without its callers */
 	bool is_last; /* nothing is inlined into it there */
+	bool is_sought; /* for the search at hand */
 };
 
 /* A node of a journal that a selected stack passes through.  They lie close together, in order. */
@@ -39,6 +42,9 @@ struct pp_names {
 	struct pp_node_run **runs; /* for each domain */
 	size_t image_count, domain_count;
 	OP_VECTOR(struct pp_stack_call) calls; /* from 1 on */
+	/* For pp_descent_stack(): */
+	OP_VECTOR(uint32_t) path;
+	uint32_t cut; /* a frame plus one, once it is needed */
 };
 
 /* Loads the images that the samples' stacks pass through, as far as they are needed. */

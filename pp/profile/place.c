@@ -2,8 +2,9 @@
 
 #include "libutil/sort.h"
 #include "pp/load/load.h"
+#include "pp/profile/aside.h"
+#include "pp/profile/descent.h"
 #include "pp/profile/frames.h"
-#include "pp/profile/names.h"
 #include "pp/select/filter.h"
 #include "pp/select/images.h"
 #include "pp/select/symbols.h"
@@ -15,6 +16,7 @@ struct thread_names {
 	const char *process, *thread; /* NULL until it is met */
 	uint32_t frame; /* of its process, plus one; 0 if that is not known */
 	const struct pp_image *app;
+	uint32_t base, node; /* where its process was last put in the graph; or zeros */
 };
 
 struct placer {
@@ -24,8 +26,8 @@ struct placer {
 	struct pp_selection *selection;
 	struct pp_names names;
 	struct op_intmap lanes; /* from a guest's number above an id, to its lane plus one */
-	uint32_t cut, reasons[OP_WAIT_REASONS]; /* frames plus one, once they are needed */
-	OP_VECTOR(uint32_t) path;
+	uint32_t reasons[OP_WAIT_REASONS]; /* frames plus one, once they are needed */
+	OP_VECTOR(uint32_t) last_cells; /* for each node, plus one */
 
 	/* For the domain at hand: */
 	struct pp_domain *domain;
@@ -66,14 +68,17 @@ static void add_to_lane(struct placer *placer, const struct pp_domain *domain)
 		      (struct pp_span){ domain->journal.start_ns, domain->journal.end_ns });
 }
 
-static uint32_t mark(struct placer *placer, uint32_t *known, enum pp_frame_kind kind,
-		     const char *word)
+static uint32_t reason_frame(struct placer *placer, enum op_wait_reason reason)
 {
-	*known = *known ?: 1 + pp_frames_mark(placer->graph, kind, word);
+	uint32_t *known = &placer->reasons[reason];
+
+	*known = *known ?:
+			  1 + pp_frames_mark(placer->graph, PP_FRAME_REASON,
+					     op_wait_reason_names[reason]);
 	return *known - 1;
 }
 
-static const struct thread_names *names_of(struct placer *placer, uint32_t number)
+static struct thread_names *names_of(struct placer *placer, uint32_t number)
 {
 	struct pp_domain *domain = placer->domain;
 	const struct op_task *thread = &domain->journal.threads.items[number];
@@ -95,62 +100,6 @@ static const struct thread_names *names_of(struct placer *placer, uint32_t numbe
 	return names;
 }
 
-static const struct pp_frame *code_of(struct placer *placer, const struct pp_stack_call *call)
-{
-	struct pp_image_names *names = &placer->names.images[call->image];
-	struct pp_frame *code = &names->code[call->is_kernel];
-
-	if (!code->detail)
-		*code = pp_frames_code(placer->graph, names->image, call->is_kernel);
-	return code;
-}
-
-static uint32_t add_functions(struct placer *placer, uint32_t parent,
-			      const struct pp_stack_call *call)
-{
-	for (struct pp_function *function = pp_names_at(&placer->names, call);; function++) {
-		if (!function->frame)
-			function->frame = 1 + pp_frames_function(placer->graph, function->symbol,
-								 code_of(placer, call));
-		parent = pp_graph_child(placer->graph, parent, function->frame - 1);
-		if (function->is_last)
-			return parent;
-	}
-}
-
-/* Symbols lie all over memory, each before its name.  Their cache misses should overlap. */
-static void expect_function(const struct pp_function *function)
-{
-	if (!function->frame) {
-		op_prefetch(function->symbol);
-		op_prefetch(function->symbol + 1);
-	}
-}
-
-static uint32_t add_stack(struct placer *placer, uint32_t base, uint32_t leaf)
-{
-	struct pp_stack_call *calls = placer->names.calls.items;
-	uint32_t at = leaf;
-
-	for (placer->path.count = 0; at && calls[at].base != base; at = calls[at].parent)
-		op_vector_push(&placer->path, at);
-	op_vector_each(number, &placer->path)
-		expect_function(pp_names_at(&placer->names, &calls[*number]));
-
-	uint32_t parent = at ? calls[at].node : base;
-
-	while (placer->path.count) {
-		struct pp_stack_call *call = &calls[placer->path.items[--placer->path.count]];
-
-		if (call->cut)
-			parent = pp_graph_child(placer->graph, parent,
-						mark(placer, &placer->cut, PP_FRAME_CUT, "cut"));
-		call->base = base;
-		call->node = parent = add_functions(placer, parent, call);
-	}
-	return parent;
-}
-
 /* Every wait ends in the scheduler, which says nothing of what it is for. */
 static uint32_t before_scheduler(const struct pp_graph *graph, uint32_t leaf)
 {
@@ -169,45 +118,76 @@ static uint32_t before_scheduler(const struct pp_graph *graph, uint32_t leaf)
 	return found;
 }
 
+/* Gives its node, and sets the base of its stack. */
 static uint32_t add_sample(struct placer *placer, uint32_t base, const struct pp_sample *sample,
-			   uint32_t number)
+			   struct pp_stack_aside *stack)
 {
 	struct pp_graph *graph = placer->graph;
-	struct pp_stack_call *call = &placer->names.calls.items[number];
+	struct pp_stack_call *call = &placer->names.calls.items[stack->call];
 	struct pp_image_names *image = &placer->names.images[call->image];
 	const struct op_journal *journal = &placer->domain->journal;
-	const struct thread_names *names = names_of(placer, sample->thread);
+	struct thread_names *names = names_of(placer, sample->thread);
 	bool has_stack = sample->reason ||
 			 (journal->threads.items[sample->thread].flags & OP_THREAD_STACKS);
 	bool has_process = names->frame &&
 			   (has_stack || !(placer->selection->options->merge & PP_MERGE_LIB));
 
-	if (has_process)
-		base = pp_graph_child(graph, base, names->frame - 1);
+	if (has_process && names->base != base) {
+		names->base = base;
+		names->node = pp_graph_child(graph, base, names->frame - 1);
+	}
+	base = has_process ? names->node : base;
 	if (sample->reason)
-		base = pp_graph_child(graph, base,
-				      mark(placer, &placer->reasons[sample->reason],
-					   PP_FRAME_REASON, op_wait_reason_names[sample->reason]));
+		base = pp_graph_child(graph, base, reason_frame(placer, sample->reason));
+	stack->base = has_stack ? base : 0;
 	if (sample->reason || (has_stack && !graph->request.leaves_only)) {
-		uint32_t leaf = add_stack(placer, base, number);
+		uint32_t leaf = pp_descent_stack(&placer->names, graph, base, stack->call);
 
 		return sample->reason && graph->request.one_unit ? before_scheduler(graph, leaf) :
 								   leaf;
 	}
-	if (call->base != base) {
-		call->base = base;
+
+	struct pp_function *function = pp_names_at(&placer->names, call);
+
+	if (function->base != base) {
+		function->base = base;
 		if (!has_process || image->image != names->app) {
 			if (!image->frame)
 				image->frame = 1 + pp_frames_image(graph, PP_FRAME_IMAGE, NULL,
 								   image->image);
 			base = pp_graph_child(graph, base, image->frame - 1);
 		}
-		call->node = add_functions(placer, base, call);
+		function->node = pp_descent_call(&placer->names, graph, base, call);
 	}
-	return call->node;
+	return function->node;
 }
 
-static void add_cells(struct placer *placer, const struct pp_sample *sample, struct pp_cell cell)
+static bool are_alike(const struct pp_cell *one, const struct pp_cell *other)
+{
+	return one->node == other->node && one->step == other->step &&
+	       one->thread == other->thread && one->process == other->process &&
+	       one->lane == other->lane && one->asleep == other->asleep;
+}
+
+static void add_cell(struct placer *placer, const struct pp_cell *cell)
+{
+	struct pp_cells *cells = &placer->side->cells;
+
+	while (placer->last_cells.count <= cell->node)
+		op_vector_push(&placer->last_cells, 0);
+
+	uint32_t *last = &placer->last_cells.items[cell->node];
+
+	if (*last && are_alike(&cells->items[*last - 1], cell)) {
+		pp_amount_add(&cells->items[*last - 1].amount, cell->amount);
+	} else {
+		op_vector_push(cells, *cell);
+		*last = cells->count;
+	}
+}
+
+static void add_cells(struct placer *placer, const struct pp_sample *sample, struct pp_cell cell,
+		      struct pp_stack_aside *stack)
 {
 	const struct pp_event *event = &placer->domain->events.items[sample->event];
 	const struct thread_names *names = names_of(placer, sample->thread);
@@ -219,8 +199,12 @@ static void add_cells(struct placer *placer, const struct pp_sample *sample, str
 	cell.reason = sample->reason;
 	cell.asleep = sample->asleep;
 	cell.amount = amount;
-	if (!sample->slice) {
-		op_vector_push(&placer->side->cells, cell);
+	if (placer->graph->request.aside) {
+		stack->cell = cell;
+		op_vector_push(&placer->graph->request.aside->stacks, *stack);
+	}
+	if (!sample->slice || placer->selection->step_count == 1) {
+		add_cell(placer, &cell);
 		return;
 	}
 	pp_slice_each_step(step, placer->selection, sample->slice)
@@ -229,7 +213,7 @@ static void add_cells(struct placer *placer, const struct pp_sample *sample, str
 
 		cell.step = step;
 		cell.amount = (struct pp_amount){ amount.value * share, amount.squares * share };
-		op_vector_push(&placer->side->cells, cell);
+		add_cell(placer, &cell);
 	}
 }
 
@@ -240,22 +224,18 @@ static uint32_t domain_node(struct placer *placer, uint32_t event, uint32_t host
 }
 
 /* Has the CPU fetch, in three stages, what the samples after this one will need. */
-static void expect_samples(const struct placer *placer, const struct pp_sample *sample)
+static void expect_samples(const struct pp_names *names, const uint32_t *numbers, bool callers)
 {
-	const struct pp_names *names = &placer->names;
-	const struct pp_domain *domain = placer->domain;
 	const struct pp_stack_call *calls[3];
 
-	if (sample + OP_COUNT(calls) * STAGE >= domain->samples.items + domain->samples.count)
-		return;
 	for (size_t i = 0; i < OP_COUNT(calls); i++)
-		calls[i] =
-			&names->calls
-				 .items[pp_names_call(names, domain, sample[(i + 1) * STAGE].node)];
+		calls[i] = &names->calls.items[numbers[(i + 1) * STAGE]];
 	op_prefetch(calls[2]);
 	op_prefetch(pp_names_at(names, calls[1]));
+	pp_descent_expect(pp_names_at(names, calls[0]));
+	if (!callers)
+		return;
 	op_prefetch(&names->calls.items[calls[1]->parent]);
-	expect_function(pp_names_at(names, calls[0]));
 	op_prefetch(&names->calls.items[names->calls.items[calls[0]->parent].parent]);
 }
 
@@ -265,14 +245,20 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 	struct pp_graph *graph = placer->graph;
 	uint32_t host = pp_frames_host(graph, domain);
 	bool filters = pp_filters_symbols(placer->selection->options);
+	uint32_t lane = 0, base = 0, last_event = 0, last_id = 0;
+	op_auto(free) uint32_t *numbers = op_realloc(NULL, domain->samples.count, sizeof(*numbers));
 	const char *rest;
 
-	op_vector_each(sample, &domain->samples) {
-		uint32_t number = pp_names_call(&placer->names, domain, sample->node);
+	for (size_t i = 0; i < domain->samples.count; i++)
+		numbers[i] = pp_names_call(&placer->names, domain, domain->samples.items[i].node);
+	for (size_t i = 0; i < domain->samples.count; i++) {
+		const struct pp_sample *sample = &domain->samples.items[i];
+		uint32_t number = numbers[i];
 		const struct pp_stack_call *call = &placer->names.calls.items[number];
 		struct pp_image *image = placer->names.images[call->image].image;
 
-		expect_samples(placer, sample);
+		if (i + 3 * STAGE < domain->samples.count)
+			expect_samples(&placer->names, numbers + i, !graph->request.leaves_only);
 		if (!sample->count || !event_nodes[sample->event] ||
 		    (filters &&
 		     !pp_admits_offset(
@@ -281,14 +267,21 @@ static void place_domain(struct placer *placer, const uint32_t *event_nodes)
 			continue;
 
 		unsigned id = domain->record ? 0 : pp_xenoprof_domain(image, &rest);
-		uint32_t lane = lane_of(placer, domain->guest, id ?: domain->guest->id);
-		uint32_t node = add_sample(
-			placer, domain_node(placer, event_nodes[sample->event], host, lane), sample,
-			number);
+
+		if (last_event != event_nodes[sample->event] || last_id != id) {
+			last_event = event_nodes[sample->event];
+			last_id = id;
+			lane = lane_of(placer, domain->guest, id ?: domain->guest->id);
+			base = domain_node(placer, last_event, host, lane);
+		}
+
+		struct pp_stack_aside stack = { .call = number };
+		uint32_t node = add_sample(placer, base, sample, &stack);
 
 		graph->nodes.items[node].samples[placer->side_number] += sample->count;
 		if (graph->request.most_steps)
-			add_cells(placer, sample, (struct pp_cell){ .node = node, .lane = lane });
+			add_cells(placer, sample, (struct pp_cell){ .node = node, .lane = lane },
+				  &stack);
 		if (!sample->reason)
 			pp_names_at(&placer->names, call)->samples += sample->count;
 	}
@@ -318,15 +311,19 @@ static void add_rest(struct placer *placer, const struct pp_lane *lane, const ch
 				    pp_frames_host(graph, lane->domain), number);
 	uint32_t frame = pp_frames_mark(graph, PP_FRAME_REST, word);
 
-	op_vector_push(&placer->side->cells,
-		       (struct pp_cell){ .node = pp_graph_child(graph, base, frame),
-					 .lane = number,
-					 .process = graph->frames.items[frame].name,
-					 .thread = graph->frames.items[frame].name,
-					 .amount.value = seconds });
+	struct pp_cell cell = { .node = pp_graph_child(graph, base, frame),
+				.lane = number,
+				.process = graph->frames.items[frame].name,
+				.thread = graph->frames.items[frame].name,
+				.amount.value = seconds };
+
+	add_cell(placer, &cell);
+	if (graph->request.aside)
+		op_vector_push(&graph->request.aside->stacks,
+			       (struct pp_stack_aside){ .cell = cell });
 }
 
-/* Threads of one name, and addresses of one function, have had cells of their own. */
+/* Where threads or steps took turns in a node, each has had several cells. */
 static void merge_cells(struct pp_graph_side *side)
 {
 	op_auto(free) struct op_count *order = op_calloc(side->cells.count, sizeof(*order));
@@ -342,9 +339,7 @@ static void merge_cells(struct pp_graph_side *side)
 	for (size_t i = 0; i < count; i++) {
 		const struct pp_cell *cell = &cells[order[i].count];
 
-		if (last && order[i].key == order[i - 1].key && last->thread == cell->thread &&
-		    last->process == cell->process && last->lane == cell->lane &&
-		    last->asleep == cell->asleep) {
+		if (last && are_alike(last, cell)) {
 			pp_amount_add(&last->amount, cell->amount);
 		} else {
 			last = op_vector_add(&side->cells);
@@ -400,9 +395,11 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 	}
 	if (!graph->request.images_only)
 		count_nameless(&placer, nameless);
+	if (graph->request.aside)
+		pp_aside_finish(graph->request.aside, graph, &placer.names);
 	merge_cells(placer.side);
 	pp_warn_of_idle_filters(selection);
 	pp_names_deinit(&placer.names);
 	op_intmap_deinit(&placer.lanes);
-	op_vector_deinit(&placer.path);
+	op_vector_deinit(&placer.last_cells);
 }

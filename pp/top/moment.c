@@ -38,13 +38,19 @@ static struct op_error *load(struct top_moment *moment, struct pp_graph *graph, 
 	struct op_strings *words = &moment->options.words;
 	bool waits = graph == &moment->waits;
 
+	if (!waits)
+		pp_aside_deinit(&moment->callers);
+	moment->waits_came_last = waits;
 	pp_graph_deinit(graph);
-	*graph = (struct pp_graph){ .request = { .one_unit = true,
-						 .with_rest = !waits,
-						 .leaves_only = waits || !moment->wants_callers,
-						 .may_be_empty = true,
-						 .needs_journal = "optop",
-						 .most_steps = 1 } };
+	*graph = (struct pp_graph){
+		.request = { .one_unit = true,
+			     .with_rest = !waits,
+			     .leaves_only = true,
+			     .may_be_empty = true,
+			     .needs_journal = "optop",
+			     .most_steps = 1,
+			     .aside = !waits && moment->wants_callers ? &moment->callers : NULL }
+	};
 	op_strings_deinit(words);
 	op_vector_push(words,
 		       op_format("since:%s%" PRIu64 "ms", sign, span.start / OP_MILLISECOND));
@@ -64,10 +70,11 @@ static void load_more(struct top_moment *moment, struct pp_graph *graph)
 	moment->seconds = err ? 0 : moment->seconds;
 }
 
-struct pp_graph *top_moment_callers(struct top_moment *moment)
+struct pp_graph *top_moment_callers(struct top_moment *moment, bool to_place)
 {
 	moment->wants_callers = true;
-	if (moment->seconds > 0 && moment->cpu.request.leaves_only)
+	if (moment->seconds > 0 &&
+	    (!moment->cpu.request.aside || (to_place && moment->waits_came_last)))
 		load_more(moment, &moment->cpu);
 	return &moment->cpu;
 }
@@ -82,6 +89,7 @@ struct pp_graph *top_moment_waits(struct top_moment *moment)
 
 static void forget_graphs(struct top_moment *moment)
 {
+	pp_aside_deinit(&moment->callers);
 	pp_graph_deinit(&moment->cpu);
 	pp_graph_deinit(&moment->waits);
 	moment->cpu = moment->waits = (struct pp_graph){ 0 };

@@ -123,6 +123,9 @@ static void make_view(struct screen *screen)
 	size_t kept = 0;
 
 	top_view_deinit(view);
+	/* Enough for the next page down, where rows keep their order. */
+	if (place->sorted_by == UNSORTED && !place->reversed && !place->filter)
+		view->most_rows = place->row + OP_MAX(LINES, 1);
 	top_view_make(&screen->top->moment, place->list, &place->scope, screen->threads, view);
 	op_vector_each(row, &view->rows) {
 		if (!place->filter || has_text(view, row, place->filter))
@@ -349,7 +352,10 @@ static void obey(struct screen *screen, int key)
 		break;
 	case KEY_HOME:
 	case KEY_END:
-		move_by(screen, key == KEY_HOME ? -INT32_MAX : INT32_MAX / 2);
+		place->row = key == KEY_HOME ? 0 : INT32_MAX / 2;
+		place->chosen = (struct top_scope){ 0 };
+		make_view(screen);
+		move_by(screen, 0);
 		break;
 	case '\n':
 		open_row(screen);

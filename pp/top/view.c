@@ -3,6 +3,8 @@
 #include "libutil/text.h"
 #include "pp/format/tables.h"
 
+#define MOST_TOTALS 512 /* rows.  For more, it is quicker to put the stacks in the graph */
+
 const char *const top_list_names[TOP_LISTS] = { "domains", "processes", "functions", "callers",
 						"waits" };
 
@@ -10,15 +12,11 @@ struct making {
 	struct pp_graph *graph;
 	double seconds;
 	const struct top_scope *scope;
-	bool threads;
+	const struct pp_owner *owner;
+	bool has_stacks, threads;
 	struct top_view *view;
 	struct pp_table *table;
 };
-
-static bool is(const char *wanted, const char *name)
-{
-	return !wanted || !strcmp(wanted, name);
-}
 
 static const char *or_unknown(const char *name)
 {
@@ -167,7 +165,10 @@ static void list_functions(struct making *making)
 	op_auto(vector) struct pp_sums sums = { .most = making->view->most_rows };
 
 	making->table->columns = columns;
-	pp_sums_make(making->graph, PP_PER_FUNCTION | PP_PER_CALLER, &sums);
+	pp_sums_make(making->graph, PP_PER_FUNCTION | (making->has_stacks ? PP_PER_CALLER : 0),
+		     &sums);
+	if (!making->has_stacks)
+		pp_aside_total(making->graph->request.aside, making->graph, making->owner, &sums);
 	op_vector_each(sum, &sums) {
 		add_load(making, true, sum->self->value);
 		add_margin(making, sum->lanes[0], *sum->self);
@@ -185,8 +186,8 @@ static uint32_t caller_in(const struct making *making, uint32_t node)
 	     node = at->parent) {
 		const struct pp_frame *frame = pp_node_frame(graph, at);
 
-		if (pp_frame_is_code(frame) && is(making->scope->function, frame->name) &&
-		    is(making->scope->image, frame->detail))
+		if (pp_frame_is_code(frame) && !strcmp(making->scope->function, frame->name) &&
+		    !strcmp(making->scope->image, frame->detail))
 			return at->parent;
 	}
 	return 0;
@@ -257,32 +258,58 @@ static void index_cells(struct top_view *view)
 	}
 }
 
+static struct pp_cells cells_of(const struct pp_graph *graph, const struct pp_owner *owner)
+{
+	struct pp_cells kept = { 0 };
+
+	op_vector_reserve(&kept, graph->sides->cells.count);
+	op_vector_each(cell, &graph->sides->cells) {
+		if (pp_owner_has(owner, graph, cell))
+			op_vector_push(&kept, *cell);
+	}
+	return kept;
+}
+
+/* Functions that only call others come after those with samples, so mostly no row is theirs. */
+static bool leaves_fill(const struct pp_graph *graph, const struct pp_owner *owner, size_t rows)
+{
+	op_auto(intmap) struct op_intmap functions = { 0 };
+
+	if (!rows || rows > MOST_TOTALS)
+		return false;
+	op_vector_each(cell, &graph->sides->cells) {
+		const struct pp_node *node = &graph->nodes.items[cell->node];
+
+		if (functions.count < rows && pp_owner_has(owner, graph, cell))
+			op_intmap_insert(&functions, pp_node_frame(graph, node)->function);
+	}
+	return functions.count == rows;
+}
+
 void top_view_make(struct top_moment *moment, enum top_list list, const struct top_scope *scope,
 		   bool threads, struct top_view *view)
 {
 	static void (*const makers[TOP_LISTS])(struct making *) = {
 		list_domains, list_processes, list_functions, list_callers, list_waits,
 	};
-	struct pp_graph *graph = list == TOP_WAITS ? top_moment_waits(moment) :
-				 list == TOP_FUNCTIONS || list == TOP_CALLERS ?
-						     top_moment_callers(moment) :
-						     &moment->cpu;
+	const struct pp_owner owner = { scope->domain, scope->process, scope->thread };
+	bool needs_stacks =
+		list == TOP_CALLERS ||
+		(list == TOP_FUNCTIONS && !leaves_fill(&moment->cpu, &owner, view->most_rows));
+	struct pp_graph *graph = list == TOP_WAITS     ? top_moment_waits(moment) :
+				 list >= TOP_FUNCTIONS ? top_moment_callers(moment, needs_stacks) :
+							 &moment->cpu;
 	struct pp_graph_side *side = graph->sides;
-	__auto_type all = side->cells;
+	const struct pp_cells all = side->cells;
 
 	if (!graph->side_count || moment->seconds <= 0)
 		return;
 	/* For as long as this takes, the graph has only the samples in the scope. */
-	side->cells.items = NULL;
-	side->cells.count = side->cells.capacity = 0;
-	op_vector_reserve(&side->cells, all.count);
-	op_vector_each(cell, &all) {
-		if (is(scope->domain, side->lanes.items[cell->lane].name) &&
-		    is(scope->process, cell->process) && is(scope->thread, cell->thread))
-			op_vector_push(&side->cells, *cell);
-	}
-	makers[list](
-		&(struct making){ graph, moment->seconds, scope, threads, view, &view->table });
+	side->cells = needs_stacks ?
+			      pp_aside_place(&moment->callers, graph, &owner, scope->function) :
+			      cells_of(graph, &owner);
+	makers[list](&(struct making){ graph, moment->seconds, scope, &owner, needs_stacks, threads,
+				       view, &view->table });
 	free(side->cells.items);
 	side->cells = all;
 	index_cells(view);

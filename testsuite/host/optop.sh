@@ -82,6 +82,49 @@ after "" "and leaves the terminal as it was" '^ echo'
 terminal kill-server
 start_afresh
 
+# More functions than a screen has rows.  walk calls itself; and of two functions called twin, one only calls.
+for tenth in {0..99}; do
+	echo "at $((tenth / 10)).$((tenth % 10))"
+	for domain in "2 web 1" "3 db 2"; do
+		read -r id name times <<<"$domain"
+		cat <<-EOF
+			domain $id $name passive
+			process 10 /bin/server
+			stack $((9 * times)) umain uwalk uwalk
+			stack $((8 * times)) umain uwalk - uwalk uvisit
+			stack $times umain uwalk uvisit ufill1
+			image user /bin/twins
+			samples $((7 * times)) 0x100 twin
+			samples 0 0x200 twin
+			caller
+			samples $((6 * times)) 0x300 helper
+			process 20 /bin/cron
+			stack $((5 * times)) umain uwalk
+		EOF
+		printf 'stack 1 umain ufill%s\n' {2..90}
+	done
+done | cat - <(echo at 10) | START=$((EPOCHSECONDS - 20)) write_session $STATE stacks
+opcontrol --start-daemon >/dev/null
+
+run optop -b -n 2 -d 0.2 --session-dir=$STATE
+totals() { awk -v name="$1" 'NF == 6 && $NF == name { print $4, $5, $1, $3 }' <<<"$out" | sort | uniq -c | xargs; }
+equal "a total counts each stack once, in its own domain and image" \
+	"2 db cron 10.0 10.0 2 db server 18.0 36.0 2 web cron 5.0 5.0 2 web server 9.0 18.0" "$(totals walk)"
+equal "and has the calls of a namesake that has no samples" "2 db twins 14.0 26.0 2 web twins 7.0 13.0" "$(totals twin)"
+
+open_terminal optop --session-dir=$STATE
+after "" "it starts with the domains" 'busy +db' first_row
+after f "the screen has those totals" '18.0 +[0-9.]+ +36.0 +db +server +walk' first_row
+after "PageDown PageDown PageDown PageDown" "and more rows as they are reached" 'web +cron +fill6'
+after End "the last are functions that only call" '0.0 +- +18.0 +web +server +main'
+after Home "and the first are as before" '18.0 +[0-9.]+ +36.0 +db +server +walk' first_row
+after "Left Down Enter Enter" "a process has only its own totals" '5.0 +[0-9.]+ +5.0 +cron +walk' first_row
+after "Left Down Enter" "also one of few functions" '9.0 +[0-9.]+ +18.0 +server +walk' first_row
+after Enter "the callers are those of the innermost call" '9.0 +[0-9.]+ +50.0 +server +walk' first_row
+after "" "which may be unknown" '8.0 +[0-9.]+ +44.4 .*\[cut\]'
+terminal kill-server
+start_afresh
+
 spinning() { awk 'NF == 6 && $NF == "hot_a" && $(NF - 1) == "spin" { seen++ } END { print seen + 0 }' <<<"$out"; }
 spin 0 60 &
 spinner=$!
@@ -89,6 +132,12 @@ opcontrol --start --image="$(realpath "$(command -v spin)")" >/dev/null
 run optop -b -n 2 -d 1
 equal "it follows a daemon that is sampling" 2 "$(spinning)"
 equal "and records nothing itself" "" "$(compgen -G "$TMPDIR/optop-*")"
+killed=$(daemon_pid)
+kill -KILL "$killed"
+eventually ended "$killed"
+opcontrol --start-daemon >/dev/null
+run optop -b -n 1 --session-dir=$STATE
+matches "what a killed daemon left does not pass for live" '^optop - .*STOPPED' "$out"
 opcontrol --shutdown >/dev/null
 
 before=$(taken)
