@@ -218,13 +218,19 @@ static void destroy_stream(struct opd_stream *stream)
 	free(stream);
 }
 
+/* Each wake-up finds the CPU's caches cold, so a ring that has room to spare fills further. */
+static size_t wakeup_bytes(size_t size)
+{
+	return size >= COPY_RING_BYTES ? size / 2 : size / 4;
+}
+
 static struct op_error *add_counters(struct opd_stream *stream, opd_handler *on_ready)
 {
 	op_auto(strings) struct op_strings threads = { 0 };
 	size_t size = opd_stream_ring_size(stream, sysconf(_SC_NPROCESSORS_CONF));
 
 	/* News is wanted at once, while the files that it names can still be found. */
-	stream->attr.wakeup_watermark = stream->event ? size / 4 : 1;
+	stream->attr.wakeup_watermark = stream->event ? wakeup_bytes(size) : 1;
 	if (!stream->perf->per_task)
 		return add_counter(stream, -1, size, on_ready);
 	op_try(opd_list_threads(stream->perf->context->target_pid, &threads));
