@@ -6,6 +6,7 @@
 
 /* Larger blocks go back to the system as they are freed. */
 #define LARGE_BLOCK_BYTES (128 << 10)
+#define KEPT_BYTES (64 << 20)
 
 static void *checked(void *memory)
 {
@@ -78,6 +79,14 @@ void op_give_back_memory(void)
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
 	malloc_trim(0);
+#endif
+}
+
+void op_keep_memory(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 4);
+	mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 #endif
 }
 

@@ -39,6 +39,8 @@ OP_NONNULL char *op_vformat(const char *format, va_list args) OP_PRINTF(1, 0);
 void op_set_string(char **slot, const char *text);
 /* Gives freed memory back to the system, now and from now on.  For programs that run long. */
 void op_give_back_memory(void);
+/* The opposite, for a program that does the same work again and again. */
+void op_keep_memory(void);
 
 #define op_new(type) ((type *)op_calloc(1, sizeof(type)))
 

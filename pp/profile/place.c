@@ -353,6 +353,7 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 					  const struct pp_event *event))
 {
 	struct pp_selection *selection = graph->sides[side].selection;
+	struct pp_aside *aside = graph->request.aside;
 	struct placer placer = { .graph = graph,
 				 .side = &graph->sides[side],
 				 .side_number = side,
@@ -372,7 +373,10 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 			if (domain->events.items[i].has_samples)
 				event_nodes[i] = event_node(graph, side, &domain->events.items[i]);
 		}
-		if (graph->request.most_steps)
+		if (aside)
+			op_vector_reserve(&aside->stacks,
+					  aside->stacks.count + domain->samples.count);
+		if (graph->request.most_steps && !graph->request.leaves_only)
 			op_vector_reserve(&placer.side->cells,
 					  placer.side->cells.count + domain->samples.count);
 		placer.threads = op_calloc(domain->journal.threads.count, sizeof(*placer.threads));
@@ -395,8 +399,8 @@ void pp_place_side(struct pp_graph *graph, size_t side, struct pp_nameless *name
 	}
 	if (!graph->request.images_only)
 		count_nameless(&placer, nameless);
-	if (graph->request.aside)
-		pp_aside_finish(graph->request.aside, graph, &placer.names);
+	if (aside)
+		pp_aside_finish(aside, graph, &placer.names);
 	merge_cells(placer.side);
 	pp_warn_of_idle_filters(selection);
 	pp_names_deinit(&placer.names);

@@ -195,6 +195,7 @@ static struct op_error *optop(int argc, char **argv)
 	};
 
 	pp_progress_stop();
+	op_keep_memory();
 	op_fill_standard_streams();
 	op_try(pp_options_parse(argc, argv, "[OPTION...]", 0, own, &options));
 	op_try(pp_check_rules((const struct pp_rule[]){
