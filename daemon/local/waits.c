@@ -26,6 +26,7 @@ struct waiter {
 	uint32_t pid, tid;
 	uint64_t born_ns;
 	uint64_t counted_ns; /* the time of `times`, or of the last part since then */
+	uint64_t pause_ns; /* before the round that first saw it */
 	struct opd_thread_times times;
 	uint64_t blocks;
 	int64_t owed_ns; /* blocked time that has no place yet; below 0, counted too soon */
@@ -310,7 +311,7 @@ static void retire(struct opd_waits *waits, struct waiter *waiter, uint64_t ende
 {
 	/* One that lived for less than a round stands for those like it that no round saw. */
 	if (ended_ns && waiter->born_ns)
-		ended_ns = OP_MAX(ended_ns, waiter->born_ns + waits->pause_ns);
+		ended_ns = OP_MAX(ended_ns, waiter->born_ns + waiter->pause_ns);
 	waiter->still_blocked_ns = OP_MAX(waiter->still_blocked_ns, ended_ns);
 	pay_for_staying(waits, waiter);
 	if (waiter->blocked_at.frames.count)
@@ -372,8 +373,9 @@ static void begin_round(struct opd_waits *waits)
 			continue;
 
 		struct op_intmap_slot *known = op_intmap_insert(&waits->waiters, thread->tid);
-		struct waiter added = { thread->pid, thread->tid, thread->born_ns, thread->born_ns,
-					.blocked_at.reason = OP_WAIT_OTHER };
+		struct waiter added = { thread->pid,	 thread->tid,
+					thread->born_ns, thread->born_ns,
+					waits->pause_ns, .blocked_at.reason = OP_WAIT_OTHER };
 
 		known->pointer = known->pointer ?: op_memdup(&added, sizeof(added));
 		op_vector_push(&waits->to_visit, thread->tid);

@@ -23,6 +23,9 @@ between "have the reason futex" 0.9 1 "$(awk "BEGIN { print $(waited '\\[futex\\
 truth=$(record ./waiter crowd 1)
 within "four busy processes on one CPU" "$truth" "$(waited '\\[cpu\\];_start;.*main;.*crunch')"
 
+truth=$(record ./waiter storm 1)
+within "a wait is no longer because rounds become rare during it" "$truth" "$(waited '\\[sleep\\].*;nap;')"
+
 gcc -O0 -pthread -D_GNU_SOURCE -o unoptimized "$SRCDIR/testsuite/workload/waiter.c"
 truth=$(record ./unoptimized flock 0.5)
 within "a stack that rests on frame pointers is whole too" "$truth" "$(waited '_start;.*main;block_in_flock;take_file_lock;')"

@@ -1,6 +1,6 @@
 /*
- * waiter flock|mutex|crowd|sleepers SECONDS: waits in a known way, and prints for how many seconds
- * in all, by its own clocks.
+ * waiter flock|mutex|crowd|sleepers|storm SECONDS: waits in a known way, and prints for how many
+ * seconds in all, by its own clocks.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -117,7 +117,7 @@ static void *never_wake(void *unused)
 	return unused;
 }
 
-static void keep_sleepers(void)
+static void start_many(void *(*run)(void *))
 {
 	pthread_attr_t small;
 	pthread_t thread;
@@ -125,10 +125,40 @@ static void keep_sleepers(void)
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 1 << 17);
 	for (int i = 0; i < SLEEPERS; i++)
-		pthread_create(&thread, &small, never_wake, NULL);
+		pthread_create(&thread, &small, run, NULL);
+}
+
+static void keep_sleepers(void)
+{
+	start_many(never_wake);
 	puts("asleep");
 	fflush(stdout);
 	usleep((useconds_t)(seconds * 1e6));
+}
+
+static void *toss(void *unused)
+{
+	while (!usleep(50000))
+		continue;
+	return unused;
+}
+
+static KEEP void nap(void)
+{
+	waited[0] -= time_off();
+	usleep((useconds_t)(seconds * 1e6));
+	waited[0] += time_off();
+}
+
+/* One process naps.  Meanwhile the threads of another come to be many, and to keep moving. */
+static void nap_through_storm(void)
+{
+	if (!fork()) {
+		nap();
+		_exit(0);
+	}
+	usleep((useconds_t)(seconds * 1e6 / 4));
+	start_many(toss);
 }
 
 int main(int argc, char **argv)
@@ -139,7 +169,8 @@ int main(int argc, char **argv)
 	} ways[] = { { "flock", block_in_flock },
 		     { "mutex", contend_for_mutex },
 		     { "crowd", crowd_one_cpu },
-		     { "sleepers", keep_sleepers } };
+		     { "sleepers", keep_sleepers },
+		     { "storm", nap_through_storm } };
 	double sum = 0;
 
 	waited = mmap(NULL, WORKERS * sizeof(*waited), PROT_READ | PROT_WRITE,
