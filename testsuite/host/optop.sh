@@ -122,6 +122,7 @@ after "Left Down Enter Enter" "a process has only its own totals" '5.0 +[0-9.]+ 
 after "Left Down Enter" "also one of few functions" '9.0 +[0-9.]+ +18.0 +server +walk' first_row
 after Enter "the callers are those of the innermost call" '9.0 +[0-9.]+ +50.0 +server +walk' first_row
 after "" "which may be unknown" '8.0 +[0-9.]+ +44.4 .*\[cut\]'
+after q "and it ends well" 'ended with 0'
 terminal kill-server
 start_afresh
 
